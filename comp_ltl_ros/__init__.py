@@ -1,0 +1,1 @@
+"""LTL missions for mobile robots, driven by composed skills."""

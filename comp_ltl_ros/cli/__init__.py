@@ -1,0 +1,1 @@
+"""The `comp-ltl` program."""

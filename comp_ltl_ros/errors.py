@@ -1,0 +1,50 @@
+"""Every way a mission can fail, as an error code and a message for the user."""
+
+from enum import IntEnum
+
+
+class Code(IntEnum):
+    """The `error_code` of an action result."""
+
+    OK = 0
+    INTERNAL = 1
+    BAD_INPUT = 10
+    BAD_FORMULA = 11
+    UNKNOWN_NAME = 12
+    LIMIT = 13
+    NO_PLAN = 20
+    CANCELLED = 30
+    VIOLATED = 31
+    STALLED = 32
+    CONTACT = 33
+
+
+class MissionError(Exception):
+    """A failure whose message tells the user what is wrong."""
+
+    exit_status = 1
+    default_code = Code.INTERNAL
+
+    def __init__(self, message: str, code: Code | None = None) -> None:
+        super().__init__(message)
+        self.code = self.default_code if code is None else code
+
+
+class InputError(MissionError):
+    """A file, formula or option that cannot be used."""
+
+    exit_status = 2
+    default_code = Code.BAD_INPUT
+
+
+class LimitError(InputError):
+    """Input past one of the stated limits."""
+
+    default_code = Code.LIMIT
+
+
+class NoPlanError(MissionError):
+    """No motion in this arena satisfies the formula."""
+
+    exit_status = 3
+    default_code = Code.NO_PLAN

@@ -1,0 +1,1 @@
+"""Formulas, task algebra, automata and the monitor."""

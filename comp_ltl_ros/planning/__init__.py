@@ -1,0 +1,1 @@
+"""Search for plans, and the reasons when there is none."""

@@ -1,0 +1,37 @@
+"""What the planner hands to the executor."""
+
+from dataclasses import dataclass
+
+from comp_ltl_ros.world.shapes import Floats, path_length
+
+
+@dataclass(frozen=True, eq=False)
+class Leg:
+    """One step of a plan: drive into a neighbouring place and enter nothing else."""
+
+    task: str  # the composed skill, such as "blue & box"
+    letter: frozenset[str]  # the labels of the place entered
+    route: Floats  # from the end of the leg before to this leg's entry point
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Legs to drive once, and for an endless mission legs to repeat after them."""
+
+    prefix: tuple[Leg, ...]
+    cycle: tuple[Leg, ...] = ()
+    optimal: bool = True  # whether the search has shown that no other plan on the roadmap costs less
+    waits_for: tuple[str, ...] = ()  # events that must change before the mission can go on after the prefix
+
+    @property
+    def legs(self) -> tuple[Leg, ...]:
+        return self.prefix + self.cycle
+
+    @property
+    def length(self) -> float:
+        """Metres of the prefix, which is all of a finite mission."""
+        return sum((path_length(leg.route) for leg in self.prefix), 0.0)
+
+    @property
+    def cycle_length(self) -> float:
+        return sum((path_length(leg.route) for leg in self.cycle), 0.0)

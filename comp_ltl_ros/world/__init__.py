@@ -1,0 +1,1 @@
+"""Arenas, robots, and the geometry that plans are made on."""

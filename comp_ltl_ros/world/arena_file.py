@@ -1,0 +1,92 @@
+"""The model that validates an arena file."""
+
+import unicodedata
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from comp_ltl_ros.world.document import Section
+
+MAX_COORDINATE = 1e7  # admits UTM frames
+MAX_NAME_LENGTH = 200
+
+
+def _clean_name(text: str) -> str:
+    name = unicodedata.normalize("NFC", " ".join(text.split()))
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise ValueError(f"a name needs 1 to {MAX_NAME_LENGTH} characters")
+    if any(character in '"“”„' or unicodedata.category(character) == "Cc" for character in name):
+        raise ValueError(f"{name!r} holds a double quote or control character, which no formula can spell")
+    if name[0] == "@" and name[1:].isdecimal():
+        raise ValueError(f"{name} is how tasks refer to a place by number; choose another name")
+    return name
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"write several names in brackets: [{value}]")
+    return [value] if isinstance(value, str) else value
+
+
+def _numbers(spelling: str, *counts: int) -> AfterValidator:
+    def check(values: list[float]) -> list[float]:
+        if len(values) not in counts:
+            raise ValueError(f"expected [{spelling}], but there are {len(values)} numbers")
+        return values
+
+    return AfterValidator(check)
+
+
+Name = Annotated[str, AfterValidator(_clean_name)]
+Names = Annotated[list[Name], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)]
+Numbers = list[Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE, allow_inf_nan=False)]]
+Box = Annotated[Numbers, _numbers("xmin, ymin, xmax, ymax", 4)]
+Vertex = Annotated[Numbers, _numbers("x, y", 2)]
+
+
+class ShapeEntry(Section):
+    """An obstacle, or the shape of a region."""
+
+    rectangle: Box | None = Field(None, description="xmin, ymin, xmax, ymax in metres")
+    circle: Annotated[Numbers, _numbers("x, y, radius", 3)] | None = Field(None, description="x, y, radius")
+    polygon: list[Vertex] | None = Field(None, description="[x, y] corners in order")
+    mask: str | None = Field(None, description="a Nav2 map file whose marked cells are the shape")
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        if sum(getattr(self, key) is not None for key in ShapeEntry.model_fields) != 1:
+            raise ValueError(f"give exactly one of {', '.join(ShapeEntry.model_fields)}")
+        return self
+
+
+class RegionEntry(ShapeEntry):
+    """A labelled area of the floor."""
+
+    name: Name | None = Field(None, description="unique, and a proposition like the labels")
+    labels: Names = Field([], description="propositions that hold in the region")
+
+    @model_validator(mode="after")
+    def _has_a_proposition(self) -> Self:
+        if self.name is None and not self.labels:
+            raise ValueError("a region needs a name or a label")
+        return self
+
+
+class ArenaFile(Section):
+    """The floor, its obstacles and its labelled regions."""
+
+    bounds: Box | None = Field(None, description="xmin, ymin, xmax, ymax in metres, walled in")
+    map: str | None = Field(None, description="a Nav2 map_server file, relative to this one")
+    start: Annotated[Numbers, _numbers("x, y] or [x, y, yaw", 2, 3)] | None = Field(
+        None, description="x, y and optionally yaw, for simulators and offline plans"
+    )
+    frame: str = Field("map", description="the frame of all coordinates")
+    obstacles: list[ShapeEntry] = []
+    regions: list[RegionEntry] = []
+    events: Names = Field([], description="propositions set at run time, false at first")
+
+    @model_validator(mode="after")
+    def _has_a_floor(self) -> Self:
+        if self.bounds is None and self.map is None:
+            raise ValueError("an arena needs `bounds: [xmin, ymin, xmax, ymax]` or `map: FILE`")
+        return self

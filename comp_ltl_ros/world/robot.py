@@ -1,0 +1,48 @@
+"""Robot models: the presets and the robot file."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import PositiveFloat
+
+from comp_ltl_ros.errors import InputError
+from comp_ltl_ros.world.document import Section, read_document
+
+Drive = Literal["force", "differential"]
+
+
+@dataclass(frozen=True)
+class Robot:
+    """A round robot and its limits, in metres, radians and seconds."""
+
+    drive: Drive
+    radius: float = 0.2
+    max_speed: float = 1.0
+    max_acceleration: float = 1.5
+    max_turn_rate: float = 2.0
+    max_turn_acceleration: float = 4.0
+
+
+PRESETS = {"ball": Robot("force"), "diff_drive": Robot("differential")}
+
+
+class RobotFile(Section):
+    """What a robot file may say. A limit left out is the preset's."""
+
+    drive: Drive
+    radius: PositiveFloat
+    max_speed: PositiveFloat
+    max_acceleration: PositiveFloat | None = None
+    max_turn_rate: PositiveFloat | None = None
+    max_turn_acceleration: PositiveFloat | None = None
+
+
+def load_robot(source: str | Path) -> Robot:
+    """Return the preset of that name, or the robot in that file."""
+    if source in PRESETS:
+        return PRESETS[str(source)]
+    if not Path(source).exists():
+        raise InputError(f"the robot {source} is neither a file nor one of {', '.join(PRESETS)}")
+    given = read_document(source).validate(RobotFile)
+    return replace(Robot(given.drive), **given.model_dump(exclude_none=True))

@@ -1,0 +1,83 @@
+"""The shapes of an arena file as shapely areas, and areas as arrays."""
+
+import math
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from comp_ltl_ros.world.arena_file import ShapeEntry
+
+Area: TypeAlias = Any  # a shapely Polygon or MultiPolygon
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+Point: TypeAlias = tuple[float, float] | Floats
+
+ARC_TOLERANCE = 0.002  # metres by which a polygon may fall short of the arc that it stands for
+
+
+def arc_steps(radius: float) -> int:
+    """Return how many sides a quarter circle needs to stay within the tolerance."""
+    return min(max(math.ceil(math.pi / 4 / math.sqrt(2 * ARC_TOLERANCE / radius)), 2), 256)
+
+
+def grown(area: Area, distance: float) -> Area:
+    """Return the area grown by a distance, or shrunk by a negative one."""
+    return shapely.buffer(area, distance, quad_segs=arc_steps(abs(distance)))
+
+
+def rectangle(corners: list[float]) -> Area:
+    """Return the rectangle between two opposite corners."""
+    xs, ys = sorted(corners[::2]), sorted(corners[1::2])
+    if xs[0] == xs[1] or ys[0] == ys[1]:
+        raise ValueError("the rectangle has no area; its numbers are xmin, ymin, xmax, ymax")
+    return shapely.box(xs[0], ys[0], xs[1], ys[1])
+
+
+def shape_area(entry: ShapeEntry, folder: Path) -> Area:
+    """Return an entry's area, or raise ValueError with what is wrong with it."""
+    if entry.rectangle is not None:
+        return rectangle(entry.rectangle)
+    if entry.circle is not None:
+        x, y, radius = entry.circle
+        if radius <= 0:
+            raise ValueError(f"the radius must be positive, not {radius:g}")
+        return shapely.Point(x, y).buffer(radius, quad_segs=max(arc_steps(radius), 4))
+    if entry.mask is not None:
+        from comp_ltl_ros.world.occupancy import read_map  # Pillow is slow to import
+
+        return read_map(folder / entry.mask).marked_area()
+    corners = entry.polygon or []
+    if len({tuple(corner) for corner in corners}) < 3:
+        raise ValueError("a polygon needs at least 3 different corners")
+    polygon = shapely.Polygon(corners)
+    if not polygon.is_valid:
+        where = shapely.is_valid_reason(polygon).partition("[")[2].rstrip("]").replace(" ", ", ")
+        raise ValueError(f"the polygon crosses or touches itself at ({where}); list its corners in order")
+    return polygon
+
+
+def polygons(area: Area) -> list[Area]:
+    """Return the connected pieces of an area, without any stray lines and points."""
+    parts = shapely.get_parts(area)
+    return list(parts[(shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)])
+
+
+def outline_segments(pieces: list[Area]) -> tuple[Floats, Indices, Indices]:
+    """Return the polygons' sides as rows (x0, y0, x1, y1) with the inside on their left.
+
+    With them come each side's polygon and ring. The sides of a ring follow each other.
+    """
+    oriented = shapely.orient_polygons(np.array(pieces, dtype=object))
+    rings, owners = shapely.get_rings(oriented, return_index=True)
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    sides = (ring[1:] == ring[:-1]) & (points[1:] != points[:-1]).any(axis=1)
+    return np.hstack([points[:-1], points[1:]])[sides], owners[ring[:-1][sides]], ring[:-1][sides]
+
+
+def path_length(route: Floats) -> float:
+    """Return the length of a polyline."""
+    return float(np.hypot(*np.diff(route, axis=0).T).sum())
