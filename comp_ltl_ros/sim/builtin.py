@@ -1,0 +1,117 @@
+"""The built-in simulator: one round robot with a laser, among solid obstacles."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+
+from comp_ltl_ros.world.arena import Arena, Pose
+from comp_ltl_ros.world.dynamics import Command, State, brake, step
+from comp_ltl_ros.world.rays import Segments
+from comp_ltl_ros.world.robot import Robot
+from comp_ltl_ros.world.scan import Scan
+from comp_ltl_ros.world.shapes import Area, outline_segments, polygons
+
+LASER_BEAMS = 180
+LASER_RANGE = 4.0
+
+
+@dataclass(frozen=True)
+class Disturbance:
+    """How the simulated robot differs from its model."""
+
+    pose_noise: float = 0.0  # standard deviation of each sensed coordinate, in metres and radians
+    delay: float = 0.0  # seconds before a command takes effect
+    dynamics_error: float = 0.0  # each acceleration limit is off by this fraction, up or down at random
+
+
+UNDISTURBED = Disturbance()
+
+
+class Simulator:
+    """Moves a robot by `world.dynamics`. `unmapped` obstacles are solid and seen only by the laser."""
+
+    def __init__(
+        self,
+        arena: Arena,
+        robot: Robot,
+        pose: Pose,
+        *,
+        disturbance: Disturbance = UNDISTURBED,
+        unmapped: Sequence[Area] = (),
+        seed: int = 0,
+    ) -> None:
+        self.time = 0.0
+        self.state = State(*pose)  # the truth; assign to it to move the robot by hand
+        self.touched = False  # whether the robot has ever run into something
+        self._disturbance = disturbance
+        self._random = np.random.default_rng(seed)
+        linear, angular = (1 + disturbance.dynamics_error * self._random.choice([-1, 1], 2)).tolist()
+        self._robot = replace(
+            robot,
+            max_acceleration=robot.max_acceleration * linear,
+            max_turn_acceleration=robot.max_turn_acceleration * angular,
+        )
+        self._pending: deque[tuple[float, Command | None]] = deque()
+        self._command: Command | None = None
+        floor = arena.floor.difference(shapely.union_all(unmapped)) if unmapped else arena.floor
+        self._walls = floor.boundary
+        shapely.prepare(self._walls)
+        sides = outline_segments(polygons(floor))[0]
+        self._sides = np.vstack([sides[:, :2].T, (sides[:, 2:] - sides[:, :2]).T])
+        self._index = shapely.STRtree(shapely.linestrings(sides.reshape(-1, 2, 2)))
+
+    def step(self, command: Command | None, dt: float) -> None:
+        """Advance by `dt` seconds. Without a command the robot brakes."""
+        self._pending.append((self.time + self._disturbance.delay, command))
+        end = self.time + dt
+        while self._pending and self._pending[0][0] < end - 1e-9:
+            due, following = self._pending.popleft()
+            self._advance_to(due)
+            self._command = following
+        self._advance_to(end)
+
+    def sense(self) -> State:
+        """Return the state as the robot's localisation reports it."""
+        if not self._disturbance.pose_noise:
+            return self.state
+        dx, dy, turn = self._random.normal(0, self._disturbance.pose_noise, 3).tolist()
+        return self.state._replace(x=self.state.x + dx, y=self.state.y + dy, yaw=self.state.yaw + turn)
+
+    def scan(self) -> Scan:
+        """Return a full sweep of the laser."""
+        x, y = self.state.x, self.state.y
+        near = self._index.query(
+            shapely.box(x - LASER_RANGE, y - LASER_RANGE, x + LASER_RANGE, y + LASER_RANGE)
+        )
+        increment = math.tau / LASER_BEAMS
+        ranges = np.full(LASER_BEAMS, math.inf)
+        if len(near):
+            angles = self.state.yaw - math.pi + increment * np.arange(LASER_BEAMS)
+            sides = Segments(*self._sides[:, near]).seen_from(x, y)
+            inverse = sides.inverse_ranges(np.cos(angles), np.sin(angles), np)
+            np.divide(1, inverse, out=ranges, where=inverse > 1 / LASER_RANGE)
+        return Scan(-math.pi, increment, ranges)
+
+    def _advance_to(self, time: float) -> None:
+        if time - self.time < 1e-9:
+            return
+        before = self.state
+        command = brake(self._robot, before) if self._command is None else self._command
+        after = step(self._robot, before, command, time - self.time)
+        if self._runs_into_wall(before, after):
+            self.touched = True
+            after = after._replace(x=before.x, y=before.y, vx=0.0, vy=0.0)
+        self.time, self.state = time, after
+
+    def _runs_into_wall(self, before: State, after: State) -> bool:
+        """A robot that was put down overlapping a wall may still move away from it."""
+        point = shapely.points(after.x, after.y)
+        if not shapely.dwithin(self._walls, point, self._robot.radius):
+            return False
+        return bool(
+            self._walls.distance(point) < self._walls.distance(shapely.points(before.x, before.y)) - 1e-9
+        )

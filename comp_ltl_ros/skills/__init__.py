@@ -1,0 +1,1 @@
+"""Learned skills: what they observe, how they are trained, and the guard."""

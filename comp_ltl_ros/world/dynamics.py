@@ -1,0 +1,100 @@
+"""How robots move. The same functions serve floats, numpy arrays and torch tensors."""
+
+import math
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+Number: TypeAlias = Any  # a float, or an array or tensor with one value for each robot
+
+# Force drive: x and y force in newtons on a mass of 1 kg, in the arena's frame.
+# Differential drive: forward speed and turn rate.
+Command: TypeAlias = tuple[Number, Number]
+
+BRAKING_TIME = 0.12  # seconds; a force drive that took off its last speed faster would ring when commands lag
+STOPPED_SPEED = 0.01
+STOPPED_TIME = 0.5  # seconds under that speed after which a robot has stopped
+
+
+class Limits(Protocol):
+    """What the dynamics need of a robot."""
+
+    @property
+    def drive(self) -> str: ...
+    @property
+    def max_speed(self) -> Number: ...
+    @property
+    def max_acceleration(self) -> Number: ...
+    @property
+    def max_turn_rate(self) -> Number: ...
+    @property
+    def max_turn_acceleration(self) -> Number: ...
+
+
+class State(NamedTuple):
+    """Pose and velocity, both in the arena's frame."""
+
+    x: Number
+    y: Number
+    yaw: Number = 0.0
+    vx: Number = 0.0
+    vy: Number = 0.0
+    turn_rate: Number = 0.0
+
+    @property
+    def speed(self) -> Number:
+        return (self.vx**2 + self.vy**2) ** 0.5
+
+
+def clip(value: Number, limit: Number) -> Number:
+    """Keep a value between -limit and limit."""
+    return (abs(value + limit) - abs(value - limit)) / 2
+
+
+def shorten(x: Number, y: Number, limit: Number) -> tuple[Number, Number]:
+    """Scale a vector down to a length of at most `limit`."""
+    length = (x * x + y * y) ** 0.5
+    scale = 2 * limit / (length + limit + abs(length - limit))
+    return x * scale, y * scale
+
+
+def drag(robot: Limits) -> Number:
+    """Return a force drive's drag in N per m/s, which is what holds it to its top speed."""
+    return robot.max_acceleration / robot.max_speed
+
+
+def step(robot: Limits, state: State, command: Command, dt: float, xp: ModuleType = math) -> State:
+    """Return the state after holding a command for `dt` seconds. `xp` is math, numpy or torch."""
+    if robot.drive == "force":
+        fx, fy = shorten(*command, robot.max_acceleration)
+        dx, vx = _pushed(state.vx, fx, drag(robot), dt, xp)
+        dy, vy = _pushed(state.vy, fy, drag(robot), dt, xp)
+        return State(state.x + dx, state.y + dy, state.yaw, vx, vy, state.turn_rate)
+    forward = state.vx * xp.cos(state.yaw) + state.vy * xp.sin(state.yaw)
+    distance, forward = _ramped(forward, clip(command[0], robot.max_speed), robot.max_acceleration, dt)
+    turn, turn_rate = _ramped(
+        state.turn_rate, clip(command[1], robot.max_turn_rate), robot.max_turn_acceleration, dt
+    )
+    midway, yaw = state.yaw + turn / 2, state.yaw + turn
+    x, y = state.x + distance * xp.cos(midway), state.y + distance * xp.sin(midway)
+    return State(x, y, yaw, forward * xp.cos(yaw), forward * xp.sin(yaw), turn_rate)
+
+
+def brake(robot: Limits, state: State) -> Command:
+    """Return the command that brings the robot to rest."""
+    if robot.drive != "force":
+        return 0.0, 0.0
+    gain = 1 / BRAKING_TIME - clip(drag(robot), 1 / BRAKING_TIME)
+    return shorten(-gain * state.vx, -gain * state.vy, robot.max_acceleration)
+
+
+def _pushed(speed: Number, force: Number, drag: Number, dt: float, xp: ModuleType) -> tuple[Number, Number]:
+    """Return the distance and final speed under a force and linear drag."""
+    terminal = force / drag
+    final = terminal + (speed - terminal) * xp.exp(-drag * dt)
+    return terminal * dt + (speed - final) / drag, final
+
+
+def _ramped(speed: Number, target: Number, acceleration: Number, dt: float) -> tuple[Number, Number]:
+    """Return the distance and final speed when the speed ramps to a target and stays there."""
+    change = clip(target - speed, acceleration * dt)
+    return (speed + change) * dt - change * abs(change) / (2 * acceleration), speed + change

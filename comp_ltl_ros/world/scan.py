@@ -1,0 +1,24 @@
+"""One sweep of a laser that sits at the robot's centre."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from comp_ltl_ros.world.dynamics import State
+from comp_ltl_ros.world.shapes import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Ranges as in sensor_msgs/LaserScan, at angles from the robot's heading. Infinity means no return."""
+
+    angle_min: float
+    angle_increment: float
+    ranges: Floats
+
+    def returns(self, pose: State) -> Floats:
+        """Return the (k, 2) points hit, in the arena's frame, given the pose at which the scan was taken."""
+        beams = np.flatnonzero(np.isfinite(self.ranges) & (self.ranges > 0))
+        angles = pose.yaw + self.angle_min + self.angle_increment * beams
+        ranges = self.ranges[beams]
+        return np.column_stack([pose.x + ranges * np.cos(angles), pose.y + ranges * np.sin(angles)])
