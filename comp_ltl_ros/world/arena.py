@@ -28,6 +28,7 @@ class Region:
     name: str | None
     labels: tuple[str, ...]
     area: Area
+    dwell: float = 0.0  # seconds to stay on each visit
 
     @property
     def propositions(self) -> frozenset[str]:
@@ -107,13 +108,15 @@ def _build(document: Document, folder: Path) -> Arena:
 
     obstacles = tuple(area(entry, ("obstacles", index)) for index, entry in enumerate(file.obstacles))
     regions = tuple(
-        Region(entry.name, tuple(dict.fromkeys(entry.labels)), area(entry, ("regions", index)))
+        Region(entry.name, tuple(dict.fromkeys(entry.labels)), area(entry, ("regions", index)), entry.dwell)
         for index, entry in enumerate(file.regions)
     )
     ground = _ground(document, file, folder)
     floor = ground.difference(shapely.union_all(obstacles)) if obstacles else ground
     start = None if file.start is None else (file.start[0], file.start[1], (*file.start, 0.0)[2])
-    arena = Arena(ground.bounds, floor, obstacles, regions, tuple(dict.fromkeys(file.events)), start, file.frame)
+    arena = Arena(
+        ground.bounds, floor, obstacles, regions, tuple(dict.fromkeys(file.events)), start, file.frame
+    )
     if start is not None:
         try:
             arena.start_pose()

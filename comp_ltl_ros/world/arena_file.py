@@ -64,6 +64,7 @@ class RegionEntry(ShapeEntry):
 
     name: Name | None = Field(None, description="unique, and a proposition like the labels")
     labels: Names = Field([], description="propositions that hold in the region")
+    dwell: float = Field(0, ge=0, description="seconds that the robot stays on each visit")
 
     @model_validator(mode="after")
     def _has_a_proposition(self) -> Self:

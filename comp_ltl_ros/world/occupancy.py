@@ -101,7 +101,9 @@ def _read_image(path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
     except Image.DecompressionBombError:
         raise too_large from None
     except (OSError, ValueError, SyntaxError) as error:
-        raise InputError(f"cannot read the map image {path}: {getattr(error, 'strerror', 0) or error}") from None
+        raise InputError(
+            f"cannot read the map image {path}: {getattr(error, 'strerror', 0) or error}"
+        ) from None
     return (pixels[..., 0].astype(np.uint16) + pixels[..., 1] + pixels[..., 2]) / 3, pixels[..., 3]
 
 

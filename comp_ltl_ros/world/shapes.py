@@ -63,7 +63,9 @@ def shape_area(entry: ShapeEntry, folder: Path) -> Area:
 def polygons(area: Area) -> list[Area]:
     """Return the connected pieces of an area, without any stray lines and points."""
     parts = shapely.get_parts(area)
-    return list(parts[(shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)])
+    return list(
+        parts[(shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)]
+    )
 
 
 def outline_segments(pieces: list[Area]) -> tuple[Floats, Indices, Indices]:

@@ -1,0 +1,87 @@
+"""The plane cut into cells: connected areas in which the same propositions hold."""
+
+from collections import defaultdict
+
+import numpy as np
+import shapely
+
+from comp_ltl_ros.world.arena import Arena
+from comp_ltl_ros.world.shapes import Area, Point, polygons
+
+ONE_BORDER = 0.01  # borders closer than this are one border
+_SURROUND = 2.0  # metres by which the cells reach past the arena's bounds
+
+Letter = frozenset[str]
+
+
+class Cells:
+    """The overlay of an arena's regions. Walls play no part in it."""
+
+    def __init__(self, arena: Arena) -> None:
+        self._frame = shapely.box(*(np.array(arena.bounds) + np.repeat([-_SURROUND, _SURROUND], 2)))
+        clipped = shapely.intersection(
+            np.array([region.area for region in arena.regions], object), self._frame
+        )
+        shapes = _join_close_borders(np.array([shapely.MultiPolygon(polygons(a)) for a in clipped], object))
+        borders = shapely.union_all([self._frame.boundary, *shapely.boundary(shapes)])
+        faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(borders)))
+
+        letters: list[Letter] = [frozenset()] * len(faces)
+        inner_points = shapely.STRtree(shapely.point_on_surface(faces))
+        for region, face in inner_points.query(shapes, "intersects").T.tolist():
+            letters[face] |= arena.regions[region].propositions
+        alike = defaultdict(list)
+        for face, letter in zip(faces, letters, strict=True):
+            alike[letter].append(face)
+
+        self.areas: list[Area] = []
+        self.letters: list[Letter] = []
+        for letter, group in alike.items():
+            pieces = polygons(shapely.union_all(group)) if len(group) > 1 else group
+            self.areas += pieces
+            self.letters += [letter] * len(pieces)
+        shapely.prepare(self.areas)
+        self._tree = shapely.STRtree(self.areas)
+
+    def locate(self, point: Point) -> int:
+        """Return the cell of a point. A border belongs to the side with more labels."""
+        position = shapely.points(point[0], point[1])
+        near = self._tree.query(position)
+        found = near[shapely.intersects(self._tree.geometries[near], position)].tolist()
+        return int(
+            max(found, key=lambda cell: len(self.letters[cell])) if found else self._tree.nearest(position)
+        )
+
+    def crossed(self, start: Point, end: Point) -> list[int]:
+        """Return the cells along a straight move, in order, from the start's to the end's."""
+        first = self.locate(start)
+        line = shapely.linestrings([start[:2], end[:2]])
+        if line.length == 0 or shapely.contains_properly(self.areas[first], line):
+            return [first]
+        met = shapely.intersection(self._tree.geometries[self._tree.query(line)], line)
+        cuts = np.unique(shapely.line_locate_point(line, shapely.points(shapely.get_coordinates(met))))
+        middles = ((cuts[1:] + cuts[:-1]) / 2)[np.diff(cuts) > 1e-9]
+        order = [first]
+        for point in (*shapely.get_coordinates(shapely.line_interpolate_point(line, middles)), end):
+            if (cell := self.locate(point)) != order[-1]:
+                order.append(cell)
+        return order
+
+
+def _join_close_borders(shapes: np.ndarray) -> np.ndarray:
+    """Snap borders that run side by side onto each other, so that no sliver lies between them."""
+    outlines = shapely.boundary(shapes)
+    first, second = shapely.STRtree(outlines).query(outlines, "dwithin", ONE_BORDER * 0.999)
+    first, second = first[first < second], second[first < second]
+    sizes = shapely.get_num_coordinates(outlines)
+    simpler = np.where(sizes[first] <= sizes[second], first, second)
+    bands = shapely.buffer(outlines[simpler], ONE_BORDER, quad_segs=1)
+    shared = shapely.length(shapely.intersection(bands, outlines[first + second - simpler]))
+    alongside = shared > 8 * ONE_BORDER  # borders that merely cross stay as they are
+    for one, other in zip(first[alongside], second[alongside], strict=True):
+        for moved, fixed in ((other, one), (one, other)):
+            snapped = shapely.snap(shapes[moved], shapes[fixed], ONE_BORDER * 0.999)
+            snapped = shapely.MultiPolygon(polygons(shapely.make_valid(snapped, method="structure")))
+            if snapped.area > shapes[moved].area / 2:  # a hairline region must not vanish
+                shapes[moved] = snapped
+    return shapes

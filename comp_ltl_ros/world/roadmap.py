@@ -1,0 +1,109 @@
+"""The roadmap: where a robot can drive in an arena while it keeps its margins."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from comp_ltl_ros.errors import InputError, LimitError
+from comp_ltl_ros.world.arena import Arena
+from comp_ltl_ros.world.cells import ONE_BORDER, Cells, Letter
+from comp_ltl_ros.world.fences import Fences, build_fences
+from comp_ltl_ros.world.graph import Graph, build_graph
+from comp_ltl_ros.world.portals import find_portals
+from comp_ltl_ros.world.robot import Robot
+from comp_ltl_ros.world.segments import SegmentGrid, build_grid
+from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, grown, polygons
+from comp_ltl_ros.world.sight import SAME_POINT, sight_lines
+from comp_ltl_ros.world.taut import Route
+
+DEFAULT_MARGIN = 0.05
+MAX_CELLS = 20_000
+_BEND_PER_VIEW = 0.5  # radians along a curve between corners that cast sight lines
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """A connected piece of a cell in which the robot's centre keeps the margin from walls and other cells."""
+
+    cell: int
+    letter: Letter
+    area: Area
+
+
+@dataclass(frozen=True, eq=False)
+class Roadmap:
+    """Nodes on the rims of the places, joined by sight lines within a place and by portals between two."""
+
+    arena: Arena
+    robot: Robot
+    margin: float
+    cells: Cells
+    free: Area  # where the centre keeps the margin from everything solid
+    places: tuple[Place, ...]
+    fences: Fences
+    nodes: Route  # a table of all nodes, from which routes are picked
+    graph: Graph  # costs are metres
+    hubs: Indices  # the nodes at which sight lines may end
+    hub_grid: SegmentGrid
+
+    def sighted(self, point: Floats, place: int) -> tuple[Indices, Floats]:
+        """Return nodes that join a point of a place to the roadmap, and their distances."""
+        hub_places = self.graph.place[self.hubs]
+        found = sight_lines(self.fences.places, self.hub_grid, hub_places, point[None], np.array([place]))
+        distances = np.hypot(*(self.hub_grid.segments[:, :2] - point).T)
+        underfoot = np.flatnonzero((distances <= SAME_POINT) & (hub_places == place))
+        found = np.concatenate([found[found >= 0], underfoot])
+        return self.hubs[found], distances[found]
+
+
+def build_roadmap(arena: Arena, robot: Robot, margin: float = DEFAULT_MARGIN) -> Roadmap:
+    """Prepare an arena for planning."""
+    if not 0 <= margin < math.inf:
+        raise InputError(f"the margin must be 0 or more metres, not {margin}")
+    margin = max(float(margin), ONE_BORDER)
+    cells = Cells(arena)
+    if len(cells.areas) > MAX_CELLS:
+        raise LimitError(f"the regions overlap into more than the limit of {MAX_CELLS:,} cells")
+    free = grown(arena.floor, -(robot.radius + margin))
+    cores = shapely.multipolygons(polygons(grown(np.array(cells.areas), -margin)))
+    areas = [] if cores is None else polygons(cores.intersection(free))
+    areas = [area for area in shapely.simplify(areas, ARC_TOLERANCE / 4) if area.area > 1e-7]
+    inner_points = shapely.STRtree(shapely.point_on_surface(areas))
+    cell, place = inner_points.query(np.array(cells.areas), "intersects")
+    place_cells = cell[np.argsort(place)]
+    places = tuple(Place(c, cells.letters[c], a) for c, a in zip(place_cells.tolist(), areas, strict=True))
+    shapely.prepare([free, *areas])
+    fences = build_fences(areas, place_cells, polygons(free), cells.areas, margin)
+    return Roadmap(arena, robot, margin, cells, free, places, fences, *_connect(fences))
+
+
+def _connect(fences: Fences) -> tuple[Route, Graph, Indices, SegmentGrid]:
+    """Put a node on every rim corner and portal end, and join them."""
+    rims = fences.rims
+    portal_sides, portal_shares = find_portals(fences)
+    side = np.concatenate([np.arange(len(rims.place)), portal_sides.ravel()])
+    share = np.concatenate([np.zeros(len(rims.place)), portal_shares.ravel()])
+    order = np.lexsort((share, side))
+    side, share, rank = side[order], share[order], np.argsort(order)
+    portals = rank[len(rims.place) :].reshape(-1, 2)
+    points = rims.sides[side, :2] + share[:, None] * (rims.sides[side, 2:] - rims.sides[side, :2])
+    place = rims.place[side]
+
+    index = np.arange(len(side))
+    ring = rims.ring_first[side]
+    following = np.where(np.diff(ring, append=-1) == 0, index + 1, rank[ring])
+    at_portal = order >= len(rims.place)
+    bend = np.where(at_portal, 0, np.maximum(-rims.turn[side], 0))
+    hubs = np.flatnonzero(at_portal | (bend > 0))
+    viewers = np.flatnonzero(at_portal | (np.diff(np.cumsum(bend) // _BEND_PER_VIEW, prepend=0) > 0))
+    hub_grid = build_grid(np.tile(points[hubs], 2))
+    seen = sight_lines(fences.places, hub_grid, place[hubs], points[viewers], place[viewers])
+    one = np.concatenate([index, portals[:, 0], viewers[np.nonzero(seen >= 0)[0]]])
+    other = np.concatenate([following, portals[:, 1], hubs[seen[seen >= 0]]])
+    pairs = np.sort(np.concatenate([one << 32 | other, other << 32 | one]))
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    source, target = pairs >> 32, pairs & 0xFFFFFFFF
+    graph = build_graph(source, target, np.hypot(*(points[source] - points[target]).T), place)
+    return Route(points, place, rims.cell[side], side, share), graph, hubs, hub_grid
