@@ -82,8 +82,8 @@ class ArenaFile(Section):
         None, description="x, y and optionally yaw, for simulators and offline plans"
     )
     frame: str = Field("map", description="the frame of all coordinates")
-    obstacles: list[ShapeEntry] = []
-    regions: list[RegionEntry] = []
+    obstacles: list[ShapeEntry] = Field([], description="what is solid")
+    regions: list[RegionEntry] = Field([], description="may overlap, touch and nest")
     events: Names = Field([], description="propositions set at run time, false at first")
 
     @model_validator(mode="after")

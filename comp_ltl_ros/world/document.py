@@ -54,7 +54,7 @@ class Document:
 def read_document(path: str | Path) -> Document:
     """Read a YAML file within the limits on its size."""
     try:
-        with open(path, "rb") as file:
+        with Path(path).open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error

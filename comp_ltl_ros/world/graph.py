@@ -15,6 +15,7 @@ class Graph(NamedTuple):
     target: Indices
     cost: Floats
     place: Indices  # of each node
+    entries: Indices  # the nodes that an edge from another place leads to
 
     @property
     def source(self) -> Indices:
@@ -24,7 +25,8 @@ class Graph(NamedTuple):
 def build_graph(source: Indices, target: Indices, cost: Floats, place: Indices) -> Graph:
     """Return the graph with these edges, given in any order."""
     order = np.argsort(source, kind="stable")
-    return Graph(np.searchsorted(source[order], np.arange(len(place) + 1)), target[order], cost[order], place)
+    first = np.searchsorted(source[order], np.arange(len(place) + 1))
+    return Graph(first, target[order], cost[order], place, np.unique(target[place[source] != place[target]]))
 
 
 @njit(inline="always")

@@ -40,7 +40,7 @@ class MapFile(Section):
 
 @dataclass(frozen=True)
 class OccupancyMap:
-    """Cells as in a nav_msgs/OccupancyGrid: 0 is free, up to 100 occupied, -1 unknown; row 0 at the bottom."""
+    """Cells as in nav_msgs/OccupancyGrid: 0 free, up to 100 occupied, -1 unknown; row 0 at the bottom."""
 
     cells: NDArray[np.int8]
     resolution: float
@@ -59,7 +59,7 @@ class OccupancyMap:
         sides = np.concatenate([_level_sides(padded), _level_sides(padded.T)[:, :, ::-1]])
         if len(sides) > MAX_OUTLINE_SIDES:
             raise LimitError(
-                f"the map's outline has more than the limit of {MAX_OUTLINE_SIDES:,} sides; remove its speckle"
+                f"the map's outline has more than the limit of {MAX_OUTLINE_SIDES:,} sides; despeckle it"
             )
         faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(sides)))
         columns, rows = shapely.get_coordinates(shapely.point_on_surface(faces)).astype(int).T

@@ -49,6 +49,9 @@ def footholds(roadmap: Roadmap, point: Point) -> list[Foothold]:
         place, landing = int(fences.rims.place[int(side)]), np.array(rim_point(fences.rims, int(side), share))
         if _keeps_clear(roadmap, here, landing):
             nodes, distances = roadmap.sighted(landing, place)
+            corner = int(np.searchsorted(roadmap.nodes.side, side))  # a node, even where none is in sight
+            nodes = np.append(nodes, corner)
+            distances = np.append(distances, np.hypot(*(roadmap.nodes.points[corner] - landing)))
             step = _corner(landing, place, roadmap.places[place].cell, int(side), share)
             found.append(Foothold(start.then(step), nodes, distances + length))
     if all(foothold.crosses for foothold in found):
@@ -100,6 +103,11 @@ class Ways:
 
     def route_to(self, point: Point) -> Floats | None:
         """Return the taut polyline to a point in or beside the robot's own place, if there is one."""
+        route = self.slack_route_to(point)
+        return None if route is None else pull_taut(self._roadmap.fences, route).points
+
+    def slack_route_to(self, point: Point) -> Route | None:
+        """Return the same way as it runs along the roadmap."""
         fences = self._roadmap.fences
         for goal in footholds(self._roadmap, point):
             for own in self._own:
@@ -112,7 +120,7 @@ class Ways:
                     route = self._route_to_node(
                         int(goal.nodes[np.argmin(self._cost[goal.nodes] + goal.distances)])
                     )
-                return pull_taut(fences, route.then(goal.route.pick(slice(None, None, -1)))).points
+                return route.then(goal.route.pick(slice(None, None, -1)))
         return None
 
     def _route_to_node(self, node: int) -> Route:

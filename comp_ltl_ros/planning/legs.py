@@ -1,0 +1,63 @@
+"""From a run's nodes to taut legs."""
+
+import itertools
+
+import numpy as np
+
+from comp_ltl_ros.planning.plan import Leg, Plan
+from comp_ltl_ros.planning.problem import Run
+from comp_ltl_ros.planning.system import TransitionSystem
+from comp_ltl_ros.world.roadmap import Roadmap
+from comp_ltl_ros.world.taut import Route, pull_taut
+from comp_ltl_ros.world.ways import Foothold, Ways
+
+
+def lay_out(system: TransitionSystem, footholds: list[Foothold], run: Run) -> Plan:
+    """Return the plan that drives a run."""
+    roadmap = system.roadmap
+    path = roadmap.nodes.pick(run.prefix)
+    prefix = next(f for f in footholds if f.place == path.place[0]).route.then(path)
+    prefix = pull_taut(roadmap.fences, prefix.pick(slice(0, 1 + max(prefix.entries, default=0))))
+    if run.cycle is None:
+        return Plan(_legs(system, prefix), optimal=run.optimal)
+
+    cycle = _taut_cycle(roadmap, roadmap.nodes.pick(run.cycle))
+    link = Ways(roadmap, prefix.points[-1]).slack_route_to(cycle.points[0])
+    assert link is not None, "the prefix ends in the place where the cycle begins"
+    joined = pull_taut(roadmap.fences, prefix.then(link.pick(slice(1, None))))
+    if not len(joined.entries):  # the robot stands in the cycle's first place, so the prefix is one leg of it
+        first = cycle.entries[0]
+        joined = pull_taut(
+            roadmap.fences, joined.pick(slice(0, -1)).then(cycle.pick(slice(0, first + 1))).pinned(-1)
+        )
+        cycle = _turned(cycle, first)
+    return Plan(_legs(system, joined), _legs(system, cycle), run.optimal)
+
+
+def _taut_cycle(roadmap: Roadmap, cycle: Route) -> Route:
+    """Pull a closed route taut, holding it by two opposite entries in turn."""
+    count = len(cycle.entries)
+    for legs in (count // 2, count - count // 2) * 2:
+        cycle = _turned(cycle, cycle.entries[legs - 1])
+        taut = pull_taut(roadmap.fences, cycle.pinned(0).pinned(-1))
+        taut.side[[0, -1]] = cycle.side[0]
+        cycle = taut
+    return cycle
+
+
+def _turned(cycle: Route, corner: int) -> Route:
+    """Return a closed route that begins and ends at another of its corners."""
+    return cycle.pick(np.r_[corner : len(cycle.place), 1 : corner + 1])
+
+
+def _legs(system: TransitionSystem, route: Route) -> tuple[Leg, ...]:
+    if not len(route.entries):
+        return ()
+    legs = []
+    for first, last in itertools.pairwise([0, *route.entries[:-1], len(route.place) - 1]):
+        left, target = system.roadmap.cells.letters[route.cell[first]], int(route.place[last])
+        place = int(route.place[first : last + 1][route.cell[first : last + 1] == route.cell[first]].max())
+        legs.append(
+            Leg(system.task(left, place, target), system.letters[target], route.points[first : last + 1])
+        )
+    return tuple(legs)

@@ -1,0 +1,67 @@
+"""What in the arena keeps the robot from a region, whatever the formula."""
+
+import numpy as np
+import shapely
+
+from comp_ltl_ros.logic.formula import Formula
+from comp_ltl_ros.planning.system import TransitionSystem
+from comp_ltl_ros.world.cells import Letter
+from comp_ltl_ros.world.roadmap import Roadmap
+from comp_ltl_ros.world.shapes import Area, Point, polygons
+from comp_ltl_ros.world.ways import footholds
+
+
+def unreachable_regions(system: TransitionSystem, point: Point) -> list[tuple[str, str]]:
+    """Return the title of each region that the robot cannot enter from a point, with the cause."""
+    roadmap = system.roadmap
+    starts = footholds(roadmap, point)
+    cost, _ = system.problem(starts, frozenset()).spread(np.ones(len(roadmap.places), bool))
+    reached = {*roadmap.graph.place[np.isfinite(cost)].tolist(), *(start.place for start in starts)}
+    tree = shapely.STRtree([roadmap.places[place].area for place in reached])
+    return [
+        (region.title, _cause(roadmap, point, region.area))
+        for region in roadmap.arena.regions
+        if not len(tree.query(region.area, "intersects"))
+    ]
+
+
+def why_out_of_reach(roadmap: Roadmap, point: Point, condition: Formula, events: Letter) -> str:
+    """Say why no route leads from a point to where a Boolean formula holds."""
+    cells = roadmap.cells
+    areas = [
+        area
+        for area, letter in zip(cells.areas, cells.letters, strict=True)
+        if condition.holds_in(letter | events)
+    ]
+    areas = areas or [r.area for r in roadmap.arena.regions if condition.holds_in(r.propositions | events)]
+    return _cause(roadmap, point, shapely.union_all(areas)) if areas else "it holds nowhere in the arena"
+
+
+def _cause(roadmap: Roadmap, point: Point, area: Area) -> str:
+    arena, margin = roadmap.arena, roadmap.margin
+    width = f"the robot ({2 * roadmap.robot.radius:g} m wide, with {margin:g} m of margin on each side)"
+
+    def meets(other: Area) -> bool:
+        return bool(shapely.intersection(area, other).area > 1e-9)
+
+    def around_robot(whole: Area, reach: float) -> Area:
+        return shapely.union_all(
+            [p for p in polygons(whole) if p.distance(shapely.Point(point[:2])) <= reach]
+        )
+
+    if not meets(shapely.box(*arena.bounds)):
+        return f"it lies outside the map, {arena.extent}"
+    if not meets(arena.floor):
+        return "it lies wholly within walls, obstacles or unknown space"
+    if not meets(around_robot(arena.floor, 0)):
+        return "it is walled off from the robot"
+    if not meets(roadmap.free):
+        return f"it is too close to walls or obstacles for {width}"
+    if not meets(around_robot(roadmap.free, roadmap.robot.radius + margin)):
+        return f"every way there has a gap too narrow for {width}"
+    if not any(meets(place.area) for place in roadmap.places if place.area.intersects(area)):
+        return f"it has no spot that the robot can reach {margin:g} m (the margin) deep within its borders"
+    return (
+        f"every way there crosses a region or strip of floor thinner than {2 * margin:g} m (twice the margin); "
+        "make neighbouring regions touch, or lower the margin"
+    )

@@ -1,0 +1,124 @@
+"""The product search: the cheapest run of a transition system that meets some obligations."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from comp_ltl_ros.logic.monitor import Monitor, Obligation
+from comp_ltl_ros.planning.cycles import cheapest_cycle
+from comp_ltl_ros.planning.deadline import Checkpoint
+from comp_ltl_ros.planning.dijkstra import Dijkstra
+from comp_ltl_ros.planning.problem import Problem, Run
+from comp_ltl_ros.planning.product import Product
+from comp_ltl_ros.planning.tours import order_visits
+from comp_ltl_ros.world.shapes import Flags, Floats, Indices
+
+_FIRST_EFFORT = 4_000_000  # pairs of a node and a state before the search turns into a beam search
+_STATE_COST = 1500  # making an automaton state takes as long as visiting this many nodes
+
+
+def best_run(problem: Problem, monitor: Monitor, checkpoint: Checkpoint) -> Run | None:
+    """Return the best run that takes the monitor's word on to satisfy its formula, if any does."""
+    runs = [run for option in monitor.alternatives if (run := meet(problem, option, checkpoint))]
+    if not runs:
+        return None
+    return replace(min(runs, key=lambda run: run.rank), optimal=all(run.optimal for run in runs))
+
+
+def meet(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkpoint) -> Run | None:
+    """Return the best run that meets all the obligations, or None if there is none."""
+    if not problem.starts or not all(part.states for part in obligations):
+        return None
+    toured = None
+    if (tour := order_visits(problem, obligations, checkpoint)) is not None:
+        search = Search(problem, tour.obligations, checkpoint)
+        toured = search.run()
+        if tour.equivalent and (toured or search.complete):
+            return toured and replace(toured, optimal=toured.optimal and tour.proven)
+        toured = toured and replace(toured, optimal=False)
+
+    effort = _FIRST_EFFORT
+    while True:
+        search = Search(problem, obligations, checkpoint, effort)
+        run = search.run()
+        if search.complete:
+            return run
+        best = min(filter(None, (run, toured)), key=lambda run: run.rank, default=None)
+        if best and (best.cycle is None or search.cannot_end):
+            return best
+        if effort == _FIRST_EFFORT and not best and _has_small_conflict(problem, obligations, checkpoint):
+            return None
+        effort *= 3
+
+
+class Search:
+    """One search of the product, with bounded effort. It is exact if `complete` is true afterwards."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        obligations: Sequence[Obligation],
+        checkpoint: Checkpoint,
+        effort: int = _FIRST_EFFORT,
+    ) -> None:
+        self._problem, self._checkpoint = problem, checkpoint
+        self._product = Product(obligations, problem.letters)
+        states = effort // (len(problem.graph.place) + _STATE_COST)
+        self._width = max(states // self._product.levels, 8 * effort // _FIRST_EFFORT)
+        self._forward = Dijkstra(problem.graph, self._product, self._width, checkpoint)
+        self.complete = False
+
+    @property
+    def cannot_end(self) -> bool:
+        """After finding no finite run: whether it is certain that there is none."""
+        return self._forward.complete or not self._product.may_end
+
+    def reached_nodes(self) -> Flags:
+        """After finding no run: the nodes that the robot can get to with no obligation broken yet."""
+        return np.asarray(np.isfinite(self._forward.costs).any(axis=0))
+
+    def run(self) -> Run | None:
+        graph, forward = self._problem.graph, self._forward
+        path = forward.search(self._seeds(), np.ones(len(graph.place), bool))
+        self.complete = forward.complete
+        if path is not None:
+            return Run(path.nodes, path.cost, optimal=self.complete)
+        cycle, proven = cheapest_cycle(graph, self._product, forward, self._width, self._checkpoint)
+        self.complete &= proven
+        if cycle is None:
+            return None
+
+        entries = np.flatnonzero(np.diff(graph.place[cycle.nodes])) + 1
+        join = min(entries, key=lambda step: forward.costs_in(cycle.states[step])[cycle.nodes[step]])
+        prefix = forward.path_to(cycle.nodes[join], cycle.states[join])
+        lap = np.concatenate([cycle.nodes[join:], cycle.nodes[1 : join + 1]])
+        return Run(prefix.nodes, prefix.cost, lap, cycle.cost, self.complete)
+
+    def _seeds(self) -> Iterator[tuple[Indices, Floats, int]]:
+        product = self._product
+        for nodes, costs, writes_letter in self._problem.starts:
+            kind = product.kind_of[self._problem.graph.place[nodes[0]]]
+            for state in product.initial:
+                for seed in product.targets(state)[kind] if writes_letter else [state]:
+                    yield nodes, costs, seed
+
+
+def _has_small_conflict(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkpoint) -> bool:
+    """Say whether one obligation fails beside the invariants, or beside those that share a name with it.
+
+    This proves most large missions impossible without searching their whole product.
+    """
+    invariants = [
+        part
+        for part in obligations
+        if part.automaton.machine.states == 1 and not part.automaton.machine.marks
+    ]
+    others = [part for part in obligations if part not in invariants]
+    for part in others:
+        related = [other for other in others if other is part or other.automaton.names & part.automaton.names]
+        for subset in ([part], related) if 1 < len(related) < len(others) else ([part],):
+            search = Search(problem, [*invariants, *subset], checkpoint)
+            if search.run() is None and search.complete:
+                return True
+    return False
