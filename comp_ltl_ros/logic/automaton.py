@@ -1,6 +1,6 @@
 """Generalised Büchi automata that read letters."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -67,6 +67,18 @@ class Automaton:
         return self.machine.react(
             sum(atom.holds_in(letter) << index for index, atom in enumerate(self.atoms))
         )
+
+    def states_accepting(self, cycle: Sequence[Collection[str]]) -> frozenset[int]:
+        """Return the states that accept these letters repeated for ever."""
+        laps = [{state: 0} for state in range(self.machine.states)]
+        for letter in cycle:
+            moves = self.react(letter).moves
+            for start, so_far in enumerate(laps):
+                laps[start] = {}
+                for state, met in so_far.items():
+                    for target, marks in moves[state]:
+                        laps[start][target] = laps[start].get(target, 0) | met | marks
+        return _accepting(laps, self.machine.marks)
 
 
 _machines: dict[str, Machine] = {}

@@ -1,6 +1,6 @@
 """The run-time monitor: how far a word has come towards satisfying a formula."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -50,6 +50,13 @@ class Monitor:
         letter = self.letter
         return letter is not None and any(
             all(part.met_by_staying(letter) for part in option) for option in self.alternatives
+        )
+
+    def satisfied_by_repeating(self, cycle: Sequence[frozenset[str]]) -> bool:
+        """Say whether the formula holds if these letters follow, round and round."""
+        return any(
+            all(part.states & part.automaton.states_accepting(cycle) for part in option)
+            for option in self.alternatives
         )
 
 

@@ -30,7 +30,8 @@ def start_translator() -> None:
 def translate(text: str, checkpoint: Callable[[], None]) -> dict[str, Any]:
     """Return Spot's automaton for a formula over p0, p1, ... `checkpoint` may raise to give up."""
     server = _take()
-    assert server.stdin and server.stdout
+    assert server.stdin is not None
+    assert server.stdout is not None
     try:
         server.stdin.write(json.dumps(text).encode() + b"\n")
         server.stdin.flush()

@@ -13,6 +13,10 @@ class Leg:
     letter: frozenset[str]  # the labels of the place entered
     route: Floats  # from the end of the leg before to this leg's entry point
 
+    @property
+    def length(self) -> float:
+        return path_length(self.route)
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -22,6 +26,12 @@ class Plan:
     cycle: tuple[Leg, ...] = ()
     optimal: bool = True  # whether the search has shown that no other plan on the roadmap costs less
     waits_for: tuple[str, ...] = ()  # events that must change before the mission can go on after the prefix
+    label_skills: tuple[str, ...] = ()  # the pruned abstraction's skills; each may take several legs
+
+    @property
+    def skills(self) -> tuple[str, ...]:
+        """The composed tasks of the plan, in order."""
+        return self.label_skills or tuple(leg.task for leg in self.legs)
 
     @property
     def legs(self) -> tuple[Leg, ...]:
@@ -30,8 +40,8 @@ class Plan:
     @property
     def length(self) -> float:
         """Metres of the prefix, which is all of a finite mission."""
-        return sum((path_length(leg.route) for leg in self.prefix), 0.0)
+        return sum((leg.length for leg in self.prefix), 0.0)
 
     @property
     def cycle_length(self) -> float:
-        return sum((path_length(leg.route) for leg in self.cycle), 0.0)
+        return sum((leg.length for leg in self.cycle), 0.0)

@@ -3,15 +3,20 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal
+
+import networkx as nx
 
 from comp_ltl_ros.errors import InputError, NoPlanError
 from comp_ltl_ros.logic.formula import parse_formula
 from comp_ltl_ros.logic.monitor import Monitor, build_monitor
 from comp_ltl_ros.logic.translator import start_translator
 from comp_ltl_ros.planning.deadline import start_deadline
+from comp_ltl_ros.planning.label_skills import label_only_run
 from comp_ltl_ros.planning.legs import lay_out
 from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.planning.pruned import label_edges, prune
 from comp_ltl_ros.planning.reasons import why_no_plan
 from comp_ltl_ros.planning.search import best_run
 from comp_ltl_ros.planning.system import TransitionSystem
@@ -40,6 +45,13 @@ class Planner:
         self.roadmap, self.detour, self.abstraction = roadmap, detour, abstraction
         self.system = TransitionSystem(roadmap, min(float(detour), MAX_DETOUR))
 
+    @cached_property
+    def paper_systems(self) -> tuple[nx.DiGraph, nx.DiGraph]:
+        """Comp-LTL's transition system, before and after pruning."""
+        checkpoint = start_deadline()
+        labelled = label_edges(self.system.digraph, checkpoint)
+        return labelled, prune(labelled, checkpoint)
+
     def on(self, roadmap: Roadmap) -> "Planner":
         """Return a planner with the same settings for another roadmap. Monitors carry over."""
         return Planner(roadmap, self.detour, self.abstraction)
@@ -64,7 +76,10 @@ class Planner:
         starts = footholds(self.roadmap, point)
         problem = self.system.problem(starts, events)
         if run := best_run(problem, monitor, checkpoint):
-            return lay_out(self.system, starts, run)
+            if self.abstraction == "cells":
+                return lay_out(self.system, starts, run)
+            run, skills = label_only_run(self.paper_systems[1], problem, monitor, checkpoint)
+            return replace(lay_out(self.system, starts, run), label_skills=skills)
         changeable = monitor.formula.names.intersection(arena.events)
         if changeable and (waiting := run_until_change(problem, monitor, changeable, checkpoint)):
             return replace(lay_out(self.system, starts, waiting[0]), waits_for=waiting[1])

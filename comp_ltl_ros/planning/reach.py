@@ -11,9 +11,15 @@ from comp_ltl_ros.world.shapes import Area, Point, polygons
 from comp_ltl_ros.world.ways import footholds
 
 
-def unreachable_regions(system: TransitionSystem, point: Point) -> list[tuple[str, str]]:
-    """Return the title of each region that the robot cannot enter from a point, with the cause."""
+def unreachable_regions(system: TransitionSystem, point: Point | None) -> list[tuple[str, str]]:
+    """Return the title of each region that the robot cannot enter, with the cause.
+
+    With no point to start from, the robot starts in the largest place.
+    """
     roadmap = system.roadmap
+    if point is None:
+        areas = [place.area for place in roadmap.places] or [roadmap.arena.floor]
+        point = max(areas, key=shapely.area).point_on_surface().coords[0]
     starts = footholds(roadmap, point)
     cost, _ = system.problem(starts, frozenset()).spread(np.ones(len(roadmap.places), bool))
     reached = {*roadmap.graph.place[np.isfinite(cost)].tolist(), *(start.place for start in starts)}
@@ -62,6 +68,6 @@ def _cause(roadmap: Roadmap, point: Point, area: Area) -> str:
     if not any(meets(place.area) for place in roadmap.places if place.area.intersects(area)):
         return f"it has no spot that the robot can reach {margin:g} m (the margin) deep within its borders"
     return (
-        f"every way there crosses a region or strip of floor thinner than {2 * margin:g} m (twice the margin); "
-        "make neighbouring regions touch, or lower the margin"
+        f"every way there crosses a region or strip of floor thinner than {2 * margin:g} m "
+        "(twice the margin); make neighbouring regions touch, or lower the margin"
     )

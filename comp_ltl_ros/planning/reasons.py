@@ -85,10 +85,11 @@ class _Case:
             return f"the word driven so far violates {part}; the robot is {where}"
         reason = f"the start already violates {part}: the robot stands {where}"
         if part.op == "G":
-            return f"{reason}. To get where that holds and keep to it from then on, write {Formula('F', (part,))}"
+            return f"{reason}. To get there and then keep to it, write {Formula('F', (part,))}"
         if part.op == "U":
             meant = Formula("F", (conjunction([part.args[0], part]),))
-            return f"{reason}. To get to {part.args[0]} first, write {meant}; for {part.args[1]} alone, {Formula('F', part.args[1:])}"
+            alone = Formula("F", part.args[1:])
+            return f"{reason}. Write {meant} to get to {part.args[0]} first, or just {alone}"
         return f"{reason}. To get there, write {Formula('F', (part,))}" if part.is_boolean else reason
 
     def out_of_reach(self, conflict: Sequence[Obligation]) -> str | None:
@@ -135,7 +136,7 @@ class _Case:
             else f"the way there crosses {where}"
         )
         rule = conjunction([part.automaton.formula for part in rules])
-        return f"{condition} is out of reach: {way}, which is forbidden by {rule}, and there is no way round"
+        return f"{condition} is out of reach: {way}, which is forbidden by {rule}"
 
 
 def _spell(letter: Letter) -> str:

@@ -75,7 +75,7 @@ def _is_done(part: Obligation) -> bool:
 def _order(
     problem: Problem, conditions: list[Formula], passable: Flags, closed: bool, checkpoint: Checkpoint
 ) -> tuple[list[Formula], bool] | None:
-    """Return the conditions in the order to visit them and whether that is proven best; None if one is out of reach."""
+    """Return the conditions in order and whether it is proven best, or None if one is out of reach."""
     graph = problem.graph
     from_start = problem.spread(passable)[0]
     meets = _truth_table(conditions, problem) & passable[:, None]

@@ -14,6 +14,11 @@ _SURROUND = 2.0  # metres by which the cells reach past the arena's bounds
 Letter = frozenset[str]
 
 
+def spell(letter: Letter) -> str:
+    """Write a letter as one word: `blue+box`, or `_` for bare floor."""
+    return "+".join(sorted(letter)) or "_"
+
+
 class Cells:
     """The overlay of an arena's regions. Walls play no part in it."""
 

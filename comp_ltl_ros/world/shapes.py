@@ -1,6 +1,7 @@
 """The shapes of an arena file as shapely areas, and areas as arrays."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,7 +15,7 @@ Area: TypeAlias = Any  # a shapely Polygon or MultiPolygon
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
-Point: TypeAlias = tuple[float, float] | Floats
+Point: TypeAlias = Sequence[float] | Floats
 
 ARC_TOLERANCE = 0.002  # metres by which a polygon may fall short of the arc that it stands for
 

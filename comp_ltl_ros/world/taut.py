@@ -38,7 +38,7 @@ class Route(NamedTuple):
     share: Floats
 
     def pick(self, corners: Indices | slice) -> "Route":
-        return Route(*(np.array(column[corners]) for column in self))
+        return Route._make(np.array(column[corners]) for column in self)
 
     def pinned(self, corner: int) -> "Route":
         """Return the route with one corner that must not slide."""

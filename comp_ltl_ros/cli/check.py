@@ -1,0 +1,42 @@
+"""`comp-ltl check`: validate an arena, and a formula against it."""
+
+import argparse
+
+from comp_ltl_ros.cli import options
+from comp_ltl_ros.cli.report import Report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add(parser, *options.ARENA, *options.PLANNING, "--plot")
+    parser.add_argument("formula", nargs="?", metavar="FORMULA", help="also check that this has a plan")
+
+
+def execute(args: argparse.Namespace, report: Report) -> None:
+    from comp_ltl_ros.cli.session import Session
+    from comp_ltl_ros.planning.reach import unreachable_regions
+
+    session = Session(args, report)
+    arena = session.roadmap.arena
+    labels = sorted(arena.propositions.difference(arena.events))
+    report.add(propositions=sorted(arena.propositions), events=arena.events, bounds=arena.bounds)
+    report.say(f"arena: {len(arena.regions)} regions on a floor {arena.extent}")
+    report.say(f"propositions: {', '.join(labels) or 'none'}")
+    if arena.events:
+        report.say(f"events: {', '.join(arena.events)}")
+    if args.plot:
+        from comp_ltl_ros.cli.plot import plot_run
+
+        plot_run(args.plot, arena)
+
+    has_start = bool(args.start or arena.start)
+    unreachable = unreachable_regions(session.planner.system, session.start[:2] if has_start else None)
+    report.add(unreachable=[{"region": region, "cause": cause} for region, cause in unreachable])
+    for region, cause in unreachable:
+        report.say(f"unreachable: {region}: {cause}")
+    if args.formula is not None:
+        monitor = session.read(args.formula)
+        if has_start:
+            session.plan(monitor)
+    remarks = [f"unreachable: {', '.join(region for region, _ in unreachable)}"] if unreachable else []
+    remarks += [] if has_start else ["it has no start, so reach was judged from its largest open area"]
+    report.conclude("; ".join(["the arena is valid", *remarks]))

@@ -1,0 +1,71 @@
+"""The entry point: picks a command, runs it, and turns its outcome into output and an exit status."""
+
+import argparse
+import importlib
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import NoReturn
+
+from comp_ltl_ros.cli.report import Report
+from comp_ltl_ros.errors import Code, InputError, LimitError, MissionError
+
+COMMANDS = {
+    "check": "validate an arena, list its propositions and name unreachable regions",
+    "plan": "plan a mission without moving",
+    "run": "plan a mission and drive it in the built-in simulator",
+    "skill": "run one composed skill with no planner",
+    "train": "train skills for a robot",
+    "world": "write an arena's Gazebo world",
+    "send": "send a mission to the running planner node",
+    "stop": "cancel the running mission",
+    "pause": "pause the running mission",
+    "resume": "resume a paused mission",
+    "event": "set one of the arena's events",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run `comp-ltl` and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    report = Report(as_json="--json" in arguments)
+    try:
+        _run(arguments, report)
+    except MissionError as error:
+        return report.finish(error)
+    except KeyboardInterrupt:
+        return report.finish(MissionError("interrupted", Code.CANCELLED))
+    except MemoryError:
+        return report.finish(LimitError("the input needs more memory than this process is allowed"))
+    except BrokenPipeError:  # such as `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        traceback.print_exc()
+        return report.finish(MissionError(f"internal error: {error!r}"))
+    return report.finish(None)
+
+
+def _run(arguments: list[str], report: Report) -> None:
+    parser = _Parser(
+        prog="comp-ltl", description="LTL missions for mobile robots, driven by composed skills."
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if arguments[:1] == [name]:  # the others are not imported, which keeps start-up short
+            module = importlib.import_module(f"comp_ltl_ros.cli.{name}")
+            module.add_arguments(command)
+            command.add_argument("--json", action="store_true", help="print one JSON object, on failure too")
+    args = parser.parse_args(arguments)
+    module.execute(args, report)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

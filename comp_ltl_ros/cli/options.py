@@ -1,0 +1,90 @@
+"""Arguments that several commands share. This imports nothing heavy, so that --help is quick."""
+
+import argparse
+import math
+from pathlib import Path
+from typing import Any
+
+PICTURE_FORMATS = (".png", ".svg", ".pdf", ".jpg")
+
+
+def number(text: str) -> float:
+    """Read a finite number."""
+    if not math.isfinite(value := float(text)):
+        raise ValueError
+    return value
+
+
+def count(text: str) -> int:
+    """Read a whole number that is not negative."""
+    if not 0 <= (value := int(text)) < 2**32:
+        raise ValueError
+    return value
+
+
+def output_file(text: str) -> Path:
+    """Read the name of a file to write, and refuse now what would fail after the work is done."""
+    path = Path(text)
+    if path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(
+            f"{text} is a folder" if path.is_dir() else f"no folder {path.parent}"
+        )
+    return path
+
+
+def file_ending_in(*suffixes: str) -> Any:
+    """Return a reader of output files whose ending gives their format."""
+
+    def read(text: str) -> Path:
+        if Path(text).suffix.lower() not in suffixes:
+            raise argparse.ArgumentTypeError(f"{text} must end in one of {' '.join(suffixes)}")
+        return output_file(text)
+
+    return read
+
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "arena": {"metavar": "ARENA", "help": "an arena file, or the name of a shipped example"},
+    "formula": {"metavar": "FORMULA", "help": "an LTL formula over the arena's names, in quotes"},
+    "--robot": {
+        "metavar": "NAME|FILE",
+        "default": "ball",
+        "help": "ball (default), diff_drive or a robot file",
+    },
+    "--skills": {"metavar": "FILE", "type": Path, "help": "trained skills (default: the shipped ones)"},
+    "--start": {
+        "metavar": ("X", "Y"),
+        "nargs": 2,
+        "type": number,
+        "help": "where to start (default: the arena's)",
+    },
+    "--detour": {
+        "metavar": "M",
+        "type": float,
+        "default": 5.0,
+        "help": "metres that it is worth driving to enter one region fewer (default 5)",
+    },
+    "--margin": {
+        "metavar": "M",
+        "type": number,
+        "default": 0.05,
+        "help": "clearance from obstacles and borders in metres (default 0.05)",
+    },
+    "--abstraction": {
+        "choices": ("cells", "pruned"),
+        "default": "cells",
+        "help": "the transition system: cells (default), or pruned as in the Comp-LTL paper",
+    },
+    "--seed": {"metavar": "N", "type": count, "default": 0, "help": "seed of all randomness (default 0)"},
+    "--device": {"choices": ("auto", "cpu", "cuda"), "default": "auto", "help": "where the networks run"},
+    "--plot": {"metavar": "FILE", "type": file_ending_in(*PICTURE_FORMATS), "help": "write a picture"},
+    "--trace": {"metavar": "FILE", "type": output_file, "help": "write the poses driven as CSV"},
+}
+ARENA = ("arena", "--robot", "--start", "--margin")  # what a `Session` needs
+PLANNING = ("--detour", "--abstraction")  # and what it heeds
+
+
+def add(parser: argparse.ArgumentParser, *names: str) -> None:
+    """Add shared arguments by name."""
+    for name in names:
+        parser.add_argument(name, **_OPTIONS[name])

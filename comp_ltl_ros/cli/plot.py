@@ -1,0 +1,109 @@
+"""Pictures of an arena, a plan and a driven route."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from shapely.plotting import patch_from_polygon
+
+from comp_ltl_ros.files import write_whole
+from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.world.arena import Arena
+from comp_ltl_ros.world.palette import region_colours
+from comp_ltl_ros.world.shapes import Area, Floats, polygons
+
+_SOLID, _FLOOR, _INK = "#4b5058", "#ece9e2", "#1d2025"
+_MOST_TITLES = 80
+_TEXT_AS_TYPED: Any = {"text.parse_math": False, "text.usetex": False}
+
+
+def plot_run(
+    file: str | Path,
+    arena: Arena,
+    plan: Plan | None = None,
+    driven: Floats | None = None,
+    title: str = "",
+    start: Sequence[float] | None = None,
+) -> None:
+    """Write a picture, in the format that the file's ending names. `driven` has a row of x and y for each pose."""
+    with matplotlib.rc_context(_TEXT_AS_TYPED):
+        axes = arena_axes(arena, title)
+        if plan is not None:
+            draw_plan(axes, plan)
+        if driven is not None and len(driven):
+            axes.plot(*np.transpose(driven)[:2], color="#e0451f", linewidth=2, label="driven", zorder=4)
+            axes.plot(*driven[-1][:2], "s", color="#e0451f", markeredgecolor="white", label="end", zorder=6)
+            start = driven[0][:2].tolist()
+        if start := start or arena.start:
+            axes.plot(
+                *start[:2], "o", color=_INK, markeredgecolor="white", markersize=8, label="start", zorder=6
+            )
+            axes.figure.legend(loc="outside lower center", ncols=5, frameon=False)
+        save(axes, file)
+
+
+def arena_axes(arena: Arena, title: str = "") -> Axes:
+    """Return the axes of a new figure, with the floor and the labelled regions drawn in metres."""
+    left, bottom, right, top = arena.bounds
+    shape = float(np.clip((top - bottom) / (right - left), 0.25, 1.5))
+    width = 6.5 / np.sqrt(shape)
+    axes = Figure((width + 0.6, width * shape + 1.2), layout="constrained").add_subplot(facecolor=_SOLID)
+    rim = 0.015 * max(right - left, top - bottom)
+    axes.set(xlim=(left - rim, right + rim), ylim=(bottom - rim, top + rim), aspect="equal")
+    axes.set(xlabel="x (m)", ylabel="y (m)")
+    axes.set_title(textwrap.fill(title, 80, max_lines=3), fontsize=11)
+    _fill(axes, arena.floor, facecolor=_FLOOR, linewidth=0)
+    axes.grid(color=_INK, alpha=0.1)
+
+    shown = [
+        (r, r.area.intersection(arena.floor), c)
+        for r, c in zip(arena.regions, region_colours(arena), strict=True)
+    ]
+    shown.sort(key=lambda item: -item[1].area)
+    for index, (region, area, colour) in enumerate(shown):
+        _fill(axes, area, facecolor=(*colour, 0.65), edgecolor=(0, 0, 0, 0.45), linewidth=0.7)
+        if len(shown) <= _MOST_TITLES and area.area > 0:
+            clear = area.difference(shapely.union_all([smaller for _, smaller, _ in shown[index + 1 :]]))
+            piece = max(polygons(clear if clear.area > 0 else area), key=lambda piece: piece.area)
+            spot = piece.centroid if piece.contains(piece.centroid) else piece.point_on_surface()
+            words = "\n".join(filter(None, dict.fromkeys([region.name, *region.labels])))
+            axes.text(
+                spot.x,
+                spot.y,
+                words,
+                ha="center",
+                va="center",
+                fontsize=8,
+                color=_INK,
+                zorder=5,
+                clip_on=True,
+            )
+    return axes
+
+
+def draw_plan(axes: Axes, plan: Plan) -> None:
+    for legs, colour, label in ((plan.prefix, _INK, "planned"), (plan.cycle, "#0b7a55", "planned cycle")):
+        if legs:
+            route = np.concatenate([leg.route for leg in legs])
+            axes.plot(*route.T, "--", color=colour, linewidth=1.2, label=label, zorder=4.5)
+            axes.plot(*np.array([leg.route[-1] for leg in legs]).T, ".", color=colour, zorder=4.5)
+
+
+def save(axes: Axes, file: str | Path) -> None:
+    picture = io.BytesIO()
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    figure.savefig(picture, format=Path(file).suffix[1:].lower() or "png", dpi=110)
+    write_whole(file, picture.getvalue())
+
+
+def _fill(axes: Axes, area: Area, **style: Any) -> None:
+    if pieces := polygons(area):
+        axes.add_patch(patch_from_polygon(shapely.MultiPolygon(pieces), **style))

@@ -1,0 +1,122 @@
+"""The steps that offline commands share: prepare the arena, read the formula, plan, and report on each."""
+
+import argparse
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import shapely
+
+from comp_ltl_ros.cli.report import Report
+from comp_ltl_ros.errors import InputError
+from comp_ltl_ros.logic.monitor import Monitor
+from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.planning.planner import Planner
+from comp_ltl_ros.planning.warm_up import warm_up
+from comp_ltl_ros.world.arena import Pose, load_arena
+from comp_ltl_ros.world.cells import spell
+from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
+from comp_ltl_ros.world.robot import load_robot
+
+_PATIENCE = 2.0  # seconds of silence before a step says what it is doing
+
+
+class Session:
+    """An arena prepared for a robot, from the arguments `options.ARENA` and, if given, `options.PLANNING`."""
+
+    def __init__(self, args: argparse.Namespace, report: Report) -> None:
+        self._args, self._report = args, report
+        self._seconds: dict[str, float] = {}
+        with self._timed("load_seconds", "reading the arena"):
+            arena, robot = load_arena(args.arena), load_robot(args.robot)
+        with self._timed("startup_seconds", "compiling the planner, which happens once after installing"):
+            warm_up()
+        with self._timed("load_seconds", "preparing the arena"):
+            self.roadmap: Roadmap = build_roadmap(arena, robot, args.margin)
+            settings = {
+                name: value for name, value in vars(args).items() if name in ("detour", "abstraction")
+            }
+            self.planner = Planner(self.roadmap, **settings)
+
+    @property
+    def start(self) -> Pose:
+        """Where the robot starts, which must leave room for its body."""
+        arena, radius = self.roadmap.arena, self.roadmap.robot.radius
+        x, y, _ = pose = arena.start_pose(self._args.start)
+        room = 1.0 + radius
+        if not shapely.contains_xy(self.roadmap.free, x, y):
+            room = arena.floor.boundary.distance(shapely.Point(x, y))
+        if room < radius - 1e-6:
+            raise InputError(
+                f"the start ({x:g}, {y:g}) is {room:.3g} m from a wall or obstacle, "
+                f"less than the robot's radius of {radius:g} m"
+            )
+        return pose
+
+    def read(self, text: str) -> Monitor:
+        """Translate a formula and echo it."""
+        with self._timed("plan_seconds", "translating the formula"):
+            monitor = self.planner.read(text)
+        self._report.echo(monitor.formula)
+        return monitor
+
+    def plan(self, monitor: Monitor) -> Plan:
+        """Plan from the start and describe the plan."""
+        with self.planning():
+            plan = self.planner.plan(monitor, self.start[:2])
+        describe(plan, self._report)
+        return plan
+
+    def planning(self) -> AbstractContextManager[None]:
+        """Count the time spent within as `plan_seconds`."""
+        return self._timed("plan_seconds", "planning")
+
+    @contextmanager
+    def _timed(self, field: str, activity: str) -> Iterator[None]:
+        notice = threading.Timer(_PATIENCE, print, [f"{activity} ..."], {"file": sys.stderr})
+        notice.start()
+        began = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._seconds[field] = self._seconds.get(field, 0.0) + time.perf_counter() - began
+            self._report.add(**self._seconds)
+            notice.cancel()
+
+
+def describe(plan: Plan, report: Report) -> None:
+    """Put a plan into the report."""
+    report.add(
+        skills=plan.skills,
+        length=plan.length,
+        cycle_length=plan.cycle_length,
+        optimal=plan.optimal,
+        waits_for=plan.waits_for,
+        legs=[
+            {
+                "task": leg.task,
+                "labels": sorted(leg.letter),
+                "in_cycle": leg in plan.cycle,
+                "route": leg.route.tolist(),
+            }
+            for leg in plan.legs
+        ],
+    )
+    if plan.label_skills:
+        report.say(f"skills: {', '.join(plan.label_skills)}")
+    for title, legs, length in (
+        ("plan", plan.prefix, plan.length),
+        ("then repeat", plan.cycle, plan.cycle_length),
+    ):
+        if legs:
+            report.say(f"{title}: {length:.2f} m")
+        for leg in legs:
+            report.say(
+                f"  {leg.length:7.2f} m  into {spell(leg.letter) if leg.letter else 'bare floor'}: {leg.task}"
+            )
+    if plan.waits_for:
+        report.say(f"then wait for a change of {', '.join(plan.waits_for)}")
+    elif not plan.legs:
+        report.say("plan: stay, since that satisfies the formula")
