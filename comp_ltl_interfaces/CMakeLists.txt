@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.20)
+project(comp_ltl_interfaces)
+
+find_package(ament_cmake REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(std_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME}
+  action/ExecuteLtl.action
+  action/ExecuteSkills.action
+  msg/Labels.msg
+  msg/Leg.msg
+  msg/Letter.msg
+  msg/Plan.msg
+  msg/Route.msg
+  msg/Whereabouts.msg
+  srv/SetEvent.srv
+  DEPENDENCIES geometry_msgs std_msgs
+)
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

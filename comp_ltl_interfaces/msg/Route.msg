@@ -1,0 +1,2 @@
+# A polyline in the arena's frame.
+geometry_msgs/Point[] points

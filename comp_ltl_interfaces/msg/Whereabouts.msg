@@ -1,0 +1,6 @@
+# The labeler's sign of life: where the robot is, or why that is unknown.
+std_msgs/Header header
+geometry_msgs/Pose pose      # as the robot reported it
+Labels latest                # the latest letter, with the latest position at which it was true
+uint16 error_code            # 0 while the pose can be trusted
+string error_msg

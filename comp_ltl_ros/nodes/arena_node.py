@@ -1,0 +1,79 @@
+"""What all nodes share: the arena and the robot, a watchdog on the steady clock, and diagnostics."""
+
+import math
+from time import monotonic
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+
+from comp_ltl_ros.errors import InputError, MissionError
+from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.world.arena import load_arena
+from comp_ltl_ros.world.robot import load_robot
+
+BUSY_PERIOD, IDLE_PERIOD = 0.05, 0.5  # seconds between two calls of `watch`
+DIAGNOSTICS_PERIOD = 0.9
+
+
+class ArenaNode(Node):
+    """Runs on one thread. Its time-outs use the steady clock, so they work when ROS time stands still."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        for required in ("arena", "robot"):
+            if not parameter(self, required):
+                raise InputError(f"the parameter {required} is not set")
+        self.arena = load_arena(parameter(self, "arena"))
+        self.robot = load_robot(parameter(self, "robot"))
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._diagnosed = -math.inf
+        self._busy = False
+        self._watchdog = self.create_timer(
+            IDLE_PERIOD, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
+
+    @property
+    def busy(self) -> bool:
+        """Whether `watch` is called often, and a shutdown has to wait."""
+        return self._busy
+
+    @busy.setter
+    def busy(self, busy: bool) -> None:
+        if busy != self._busy:
+            self._busy = busy
+            self._watchdog.timer_period_ns = int((BUSY_PERIOD if busy else IDLE_PERIOD) * 1e9)
+            self._watchdog.reset()
+
+    def watch(self) -> None:
+        """Act on whatever has stopped coming."""
+
+    def health(self) -> MissionError | str:
+        """Return what is wrong, or else what the node is doing."""
+        return "running"
+
+    def give_up(self, error: MissionError) -> None:
+        """End every goal with this error, and bring the robot to rest."""
+
+    def _tick(self) -> None:
+        self.watch()
+        if monotonic() - self._diagnosed > DIAGNOSTICS_PERIOD:
+            self._diagnosed = monotonic()
+            health = self.health()
+            level = DiagnosticStatus.OK if isinstance(health, str) else DiagnosticStatus.ERROR
+            status = DiagnosticStatus(level=level, name=self.get_fully_qualified_name(), message=str(health))
+            report = DiagnosticArray(status=[status])
+            report.header.stamp = self.get_clock().now().to_msg()
+            self._diagnostics.publish(report)
+
+
+class Outage:
+    """Times how long there has been a fault without a break."""
+
+    def __init__(self, node: Node) -> None:
+        self._limit = parameter(node, "give_up")
+        self._since = math.inf
+
+    def too_long(self, fault: MissionError | None) -> bool:
+        self._since = math.inf if fault is None else min(self._since, monotonic())
+        return monotonic() - self._since >= self._limit

@@ -1,0 +1,94 @@
+"""Conversions between the project's types and ROS messages."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from action_msgs.msg import GoalStatus
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, Pose, Quaternion, Twist, TwistStamped, Wrench
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from comp_ltl_interfaces import msg
+from comp_ltl_ros.errors import Code
+from comp_ltl_ros.planning.plan import Leg, Plan
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+EVERY_LETTER = QoSProfile(depth=256, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def seconds(stamp: Time) -> float:
+    return float(stamp.sec + stamp.nanosec * 1e-9)
+
+
+def to_stamp(time: float) -> Time:
+    whole, nanoseconds = divmod(round(time * 1e9), 10**9)
+    return Time(sec=whole, nanosec=nanoseconds)
+
+
+def yaw_of(q: Quaternion) -> float:
+    return math.atan2(2 * (q.w * q.z + q.x * q.y), q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z)
+
+
+def to_pose(x: float, y: float, yaw: float = 0.0) -> Pose:
+    turn = Quaternion(z=math.sin(yaw / 2), w=math.cos(yaw / 2))
+    return Pose(position=Point(x=float(x), y=float(y)), orientation=turn)
+
+
+def to_points(points: np.ndarray, z: float = 0.0) -> list[Point]:
+    return [Point(x=x, y=y, z=z) for x, y in points.tolist()]
+
+
+def from_points(points: Iterable[Point]) -> np.ndarray:
+    return np.array([(point.x, point.y) for point in points]).reshape(-1, 2)
+
+
+def to_plan(plan: Plan) -> msg.Plan:
+    def legs(part: Iterable[Leg]) -> list[msg.Leg]:
+        return [
+            msg.Leg(task=leg.task, labels=sorted(leg.letter), route=msg.Route(points=to_points(leg.route)))
+            for leg in part
+        ]
+
+    return msg.Plan(
+        prefix=legs(plan.prefix),
+        cycle=legs(plan.cycle),
+        length=plan.length,
+        cycle_length=plan.cycle_length,
+        optimal=bool(plan.optimal),
+        waits_for=list(plan.waits_for),
+        label_skills=list(plan.label_skills),
+    )
+
+
+def from_plan(plan: msg.Plan) -> Plan:
+    def legs(part: Iterable[msg.Leg]) -> tuple[Leg, ...]:
+        return tuple(Leg(leg.task, frozenset(leg.labels), from_points(leg.route.points)) for leg in part)
+
+    return Plan(
+        legs(plan.prefix), legs(plan.cycle), plan.optimal, tuple(plan.waits_for), tuple(plan.label_skills)
+    )
+
+
+def command_topic(drive: str, stamped: bool) -> tuple[Any, str]:
+    """Return the type and name of the topic on which a robot takes its commands."""
+    return (Wrench, "cmd_force") if drive == "force" else (TwistStamped if stamped else Twist, "cmd_vel")
+
+
+def roadmap_digest(roadmap: Any) -> str:
+    """Return a short text that is equal for roadmaps with the same robot and the same places."""
+    places = [
+        (sorted(place.letter), [f"{edge:.3f}" for edge in place.area.bounds]) for place in roadmap.places
+    ]
+    return hashlib.sha256(repr((roadmap.robot, places)).encode()).hexdigest()[:16]
+
+
+def result_of(response: Any, server: str) -> Any:
+    """Return the result in an action's response. A restarted server's is empty, and would read as success."""
+    result = response.result
+    if response.status != GoalStatus.STATUS_SUCCEEDED and not result.error_code:
+        result.error_code, result.error_msg = int(Code.NODE_LOST), f"the {server} node has forgotten the goal"
+    return result

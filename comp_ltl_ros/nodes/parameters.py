@@ -1,0 +1,75 @@
+"""The parameters of all nodes, described and checked in one place. They are read once, at the start."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+
+from comp_ltl_ros.errors import InputError
+from comp_ltl_ros.mission.supervisor import PATIENCE
+from comp_ltl_ros.planning.planner import DEFAULT_DETOUR
+from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN
+
+
+@dataclass(frozen=True)
+class Parameter:
+    default: Any  # also gives the type
+    description: str
+    choices: tuple[str, ...] = ()
+    least: float = 0.0
+
+
+PARAMETERS = {
+    "arena": Parameter("", "The arena file, or the name of a shipped example."),
+    "robot": Parameter("", "ball, diff_drive or a robot file."),
+    "margin": Parameter(DEFAULT_MARGIN, "Metres kept from solids and from regions that are not entered."),
+    "pose_source": Parameter("odometry", "Where the pose comes from.", ("odometry", "tf", "model_states")),
+    "model_name": Parameter("robot", "The robot's name in model_states."),
+    "timeout": Parameter(0.2, "Seconds without a pose or a node after which the robot brakes.", least=0.01),
+    "give_up": Parameter(2.0, "Seconds that a fault may last before it ends the goal."),
+    "startup_time": Parameter(20.0, "Seconds from its start in which the planner waits for the other nodes."),
+    "detour": Parameter(DEFAULT_DETOUR, "Metres that a plan may add to enter one region fewer."),
+    "abstraction": Parameter("cells", "The transition system planned on.", ("cells", "pruned")),
+    "patience": Parameter(PATIENCE, "Seconds to wait for an event before the goal fails; .inf for ever."),
+    "skills": Parameter("", "A file from comp-ltl train; empty for the shipped skills."),
+    "device": Parameter("auto", "Where the skills run.", ("auto", "cpu", "cuda")),
+    "enable_stamped_cmd_vel": Parameter(False, "Whether cmd_vel is a TwistStamped rather than a Twist."),
+    "scan_timeout": Parameter(0.3, "Seconds without a scan after which the robot brakes.", least=0.01),
+    "laser_x": Parameter(0.0, "Metres by which the laser is ahead of the robot's centre.", least=-math.inf),
+    "laser_y": Parameter(0.0, "Metres by which it is to the left.", least=-math.inf),
+    "laser_yaw": Parameter(0.0, "Radians by which it is turned to the left.", least=-math.inf),
+    "simulator": Parameter("gazebo", "The simulator.", ("gazebo", "builtin")),
+    "laser": Parameter("auto", "Whether to simulate one; auto: on wheels only.", ("auto", "true", "false")),
+    "gui": Parameter(False, "Whether to open Gazebo's window."),
+    "speed": Parameter(1.0, "Simulated seconds a second.", least=0.01),
+    "stamp_sim_time": Parameter(True, "Whether the simulator stamps its messages with simulated time."),
+}
+KINDS = {bool: "true or false", float: "a number", str: "text"}
+
+
+def parameter(node: Node, name: str) -> Any:
+    """Declare a parameter on first use and return its value, or raise InputError with what is wrong."""
+    known = PARAMETERS[name]
+    if not node.has_parameter(name):
+        descriptor = ParameterDescriptor(
+            description=known.description,
+            additional_constraints=", ".join(known.choices),
+            read_only=True,
+            dynamic_typing=True,  # or rclpy would refuse `detour: 5` for lacking a decimal point
+        )
+        node.declare_parameter(name, known.default, descriptor)
+    value, kind = node.get_parameter(name).value, type(known.default)
+    if kind is float and type(value) is int:
+        value = float(value)
+    if type(value) is bool and str(value).lower() in known.choices:
+        value = str(value).lower()
+    if type(value) is not kind:
+        raise InputError(f"the parameter {name} must be {KINDS[kind]}, not {value!r}")
+    if known.choices and value not in known.choices:
+        raise InputError(f"the parameter {name} must be one of {', '.join(known.choices)}, not {value!r}")
+    if kind is float and not (known.least <= value and (math.isfinite(value) or name == "patience")):
+        least = f" of at least {known.least:g}" if math.isfinite(known.least) else ""
+        raise InputError(f"the parameter {name} must be a finite number{least}, not {value:g}")
+    return value

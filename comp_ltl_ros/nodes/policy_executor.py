@@ -1,0 +1,180 @@
+"""The policy_executor node: serves `execute_skills`, and alone commands the robot."""
+
+import math
+from time import monotonic
+
+import numpy as np
+import torch
+from std_msgs.msg import UInt64
+
+from comp_ltl_interfaces.action import ExecuteSkills
+from comp_ltl_ros.errors import Code, InputError, MissionError
+from comp_ltl_ros.mission.blockage import with_blockage
+from comp_ltl_ros.mission.follower import PERIOD, Follower, Order, Status
+from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
+from comp_ltl_ros.nodes.goals import Goal, GoalServer, Workers
+from comp_ltl_ros.nodes.messages import NEWEST, from_points, roadmap_digest, to_points
+from comp_ltl_ros.nodes.motors import Motors
+from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.nodes.poses import PoseSource
+from comp_ltl_ros.nodes.scans import ScanSource
+from comp_ltl_ros.skills.skill import load_skills
+from comp_ltl_ros.world.dynamics import State
+from comp_ltl_ros.world.roadmap import build_roadmap
+
+FEEDBACK_PERIOD = 0.09  # seconds
+POSE_OVERDUE = 1.3 * PERIOD
+
+
+class PolicyExecutor(ArenaNode):
+    """Answers each pose with a command. Any fault brakes the robot, and one that lasts ends the goal."""
+
+    def __init__(self) -> None:
+        super().__init__("policy_executor")
+        torch.set_num_threads(
+            1
+        )  # the networks are small, and waking a second thread costs more than it saves
+        self._mapped = build_roadmap(self.arena, self.robot, parameter(self, "margin"))
+        self._digest = roadmap_digest(self._mapped)
+        self._blockage = np.empty((0, 2))  # that the follower's roadmap holds
+        skills = load_skills(self.robot, parameter(self, "skills") or None, parameter(self, "device"))
+        self._follower = Follower(self._mapped, skills)
+        self._follower.warm_up()
+        self._timeout = parameter(self, "timeout")
+        self._goal: Goal | None = None
+        self._outage = Outage(self)
+        self._lease, self._renewed = 0, -math.inf
+        self._stepped = self._reported = -math.inf
+        self._known = (0.0, 0.0)  # the stamp of the motors' state, and the clock's time when that was set
+        self._overdue = self.create_timer(PERIOD, self._step_without_pose)
+        self._workers = Workers(self, 1)
+        self._motors = Motors(self)
+        self._poses = PoseSource(self, self._on_pose, depth=1)
+        self._scans = ScanSource(self, self._poses)
+        self.create_subscription(UInt64, "lease", self._on_lease, NEWEST)
+        self._server = GoalServer(self, ExecuteSkills, "execute_skills", self._begin, self._on_end)
+
+    def watch(self) -> None:
+        if self._poses.stale:
+            self._motors.brake(blind=True)
+        if self._goal and self._outage.too_long(fault := self._fault()):
+            self._goal.end(fault)
+        if monotonic() - self._reported > FEEDBACK_PERIOD:  # also the planner's sign that this node lives
+            self._reported = monotonic()
+            for goal in self._server.open_goals:
+                goal.publish_feedback(self._feedback() if goal is self._goal else ExecuteSkills.Feedback())
+        self.busy = self._motors.engaged or bool(self._server.open_goals)
+
+    def health(self) -> MissionError | str:
+        return self._fault() or ("driving" if self._goal else "idle")
+
+    def give_up(self, error: MissionError) -> None:
+        self._server.end_all(error)
+
+    def _fault(self) -> MissionError | None:
+        fault = self._poses.fault() or self._scans.fault() or self._motors.fault()
+        lease = self._goal.request.lease if self._goal else 0
+        if not fault and lease and (lease != self._lease or monotonic() - self._renewed > self._timeout):
+            return MissionError("the policy_executor node no longer hears the planner", Code.NODE_LOST)
+        return fault
+
+    async def _begin(self, goal: Goal) -> None:
+        self.busy, request = True, goal.request
+        if request.roadmap not in ("", self._digest):
+            raise InputError("the planner and the policy_executor differ in their arena, robot or margin")
+        prefix, cycle = _read_orders(request)
+        blockage = from_points(request.blockage)
+        if not np.array_equal(blockage, self._blockage):
+            roadmap = await self._workers.run(lambda: with_blockage(self._mapped, blockage))
+            if not goal.open:
+                return
+            self._take_over(goal)  # the running legs have no meaning on another roadmap
+            self._follower.use(roadmap)
+            self._blockage = blockage
+        self._follower.start(prefix, cycle, request.laps)
+        self._take_over(goal)
+        self._goal, self._outage = goal, Outage(self)
+        if not self._motors.engaged and not self._fault():
+            self._step_without_pose()
+
+    def _take_over(self, goal: Goal) -> None:
+        self._goal = None
+        for earlier in self._server.open_goals:
+            if earlier.serial < goal.serial:
+                earlier.end(MissionError("a new goal took over the policy_executor", Code.PREEMPTED))
+
+    def _on_end(self, goal: Goal) -> None:
+        if goal is self._goal:
+            self._goal = None
+            self._follower.halt()
+            self._motors.brake(blind=self._poses.stale)
+
+    def _on_lease(self, lease: UInt64) -> None:
+        self._lease, self._renewed = lease.data, monotonic()
+
+    def _on_pose(self, time: float, state: State) -> None:
+        self._motors.note_pose(state)
+        self._scans.note_pose(time, state)
+        self._known = time, self._now()
+        if not -self._timeout < time - self._stepped < 0.75 * PERIOD:
+            self._step(time, state, next_within=POSE_OVERDUE)
+
+    def _step_without_pose(self) -> None:
+        """Bridge a late pose, since the guard vouches for a command for little more than one period."""
+        if not self.busy or self._poses.stale:
+            self._overdue.cancel()
+            return
+        (time, then), now = self._known, self._now()
+        elapsed = min(max(now - then, 0.0), self._timeout)
+        self._known = time + elapsed, now
+        self._step(time + elapsed, self._motors.reckon(elapsed), next_within=PERIOD)
+
+    def _now(self) -> float:
+        return float(self.get_clock().now().nanoseconds * 1e-9)
+
+    def _step(self, time: float, state: State, *, next_within: float) -> None:
+        self._stepped = time
+        if self.busy:
+            self._overdue.timer_period_ns = int(next_within * 1e9)
+            self._overdue.reset()
+        if self._goal is None or self._fault():
+            self._motors.brake()
+            return
+        goal, follower, returns = self._goal, self._follower, self._scans.returns()
+        self._motors.drive(follower.step(time, state, returns))
+        if follower.status is Status.ARRIVED:
+            goal.end()
+        elif follower.status is Status.BLOCKED:
+            goal.result.returns = [] if returns is None else to_points(returns)
+            goal.end(
+                MissionError(f"the robot makes no progress towards {follower.progress.task}", Code.STALLED)
+            )
+        elif follower.status is Status.FAILED:
+            goal.end(follower.error or MissionError("the follower failed without a cause"))
+
+    def _feedback(self) -> ExecuteSkills.Feedback:
+        progress = self._follower.progress
+        return ExecuteSkills.Feedback(
+            leg=progress.leg,
+            skill=progress.task,
+            lap=progress.lap,
+            distance_left=float(progress.distance_left),
+        )
+
+
+def _read_orders(request: ExecuteSkills.Goal) -> tuple[list[Order], list[Order]]:
+    """Return a goal's prefix and cycle."""
+    count = len(request.tasks)
+    if request.cycle_size > count:
+        raise InputError(f"cycle_size is {request.cycle_size}, but there are only {count} tasks")
+    if len(request.routes) not in (0, count):
+        raise InputError(
+            f"there are {count} tasks and {len(request.routes)} routes; give one for each, or none"
+        )
+    routes = [from_points(route.points) for route in request.routes] or [np.empty((0, 2))] * count
+    if not all(np.isfinite(points).all() for points in (*routes, from_points(request.blockage))):
+        raise InputError("a point of the goal is NaN or infinite")
+    orders = [
+        Order(task, route if len(route) else None) for task, route in zip(request.tasks, routes, strict=True)
+    ]
+    return orders[: count - request.cycle_size], orders[count - request.cycle_size :]

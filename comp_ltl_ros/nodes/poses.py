@@ -1,0 +1,145 @@
+"""The robot's pose from odometry, tf or Gazebo Classic's model states, and whether it can be trusted."""
+
+import cmath
+import math
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from nav_msgs.msg import Odometry
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.time import Time
+
+from comp_ltl_ros.errors import Code, MissionError
+from comp_ltl_ros.nodes.arena_node import ArenaNode
+from comp_ltl_ros.nodes.messages import seconds, yaw_of
+from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.world.dynamics import State
+
+MAX_AGE = 1.0  # seconds by which a pose's stamp may differ from the clock
+
+
+class PoseSource:
+    """Calls `on_pose(time, state)` for each new pose that is finite and in the arena's frame.
+
+    Before driving on one, ask `fault`. `depth` poses are queued while the node is busy.
+    """
+
+    def __init__(self, node: ArenaNode, on_pose: Callable[[float, State], None], *, depth: int) -> None:
+        self.base_frame = ""
+        self.tf: Any = None  # the tf2_ros buffer, if that is the source
+        self._node, self._on_pose = node, on_pose
+        self._timeout = parameter(node, "timeout")
+        self._give_up = parameter(node, "give_up")
+        self._sim_time = node.get_parameter("use_sim_time").value
+        self._stamp = -math.inf
+        self._age = 0.0
+        self._received = self._jumped_back = -math.inf  # on the steady clock
+        self._clock, self._clock_moved = 0.0, -math.inf
+        self._refusal: MissionError | None = None
+
+        qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+        source = parameter(node, "pose_source")
+        if source == "model_states":
+            from gazebo_msgs.msg import ModelStates
+
+            self._model = parameter(node, "model_name")
+            subscription = node.create_subscription(ModelStates, "model_states", self._on_model_states, qos)
+        else:
+            subscription = node.create_subscription(Odometry, "odom", self._on_odometry, qos)
+        self._topic = subscription.topic_name
+        if source == "tf":
+            import tf2_ros
+
+            self.tf, self._tf_error = tf2_ros.Buffer(), tf2_ros.TransformException
+            self._listener = tf2_ros.TransformListener(self.tf, node)
+
+    @property
+    def stale(self) -> bool:
+        return bool(monotonic() - self._received > self._timeout)
+
+    def fault(self) -> MissionError | None:
+        """Return why the robot must not drive on these poses now, if there is a reason."""
+        self._now()
+        if monotonic() - self._jumped_back < self._give_up + 1:  # long enough to end the running goal
+            return MissionError("the clock jumped back; send the goal again", Code.NO_CLOCK)
+        if self._sim_time and monotonic() - self._clock_moved > self._timeout:
+            how = "has stopped: the simulator is paused or gone" if self._clock else "is missing"
+            return MissionError(f"use_sim_time is set, and the clock on /clock {how}", Code.NO_CLOCK)
+        if self._refusal:
+            return self._refusal
+        if self.stale:
+            if math.isinf(self._received):
+                hint = "check the namespace, ROS_DOMAIN_ID and ROS_AUTOMATIC_DISCOVERY_RANGE"
+                return MissionError(f"no pose has come on {self._topic}; {hint}", Code.NO_POSE)
+            source = f"tf or {self._topic}" if self.tf else self._topic
+            return MissionError(f"the pose is stale: nothing new comes from {source}", Code.NO_POSE)
+        if abs(self._age) > MAX_AGE:
+            side = "behind" if self._age > 0 else "ahead of"
+            hint = "check use_sim_time, and that the hosts' clocks agree"
+            return MissionError(
+                f"the poses are {abs(self._age):.1f} s {side} the clock; {hint}", Code.NO_POSE
+            )
+        return None
+
+    def _now(self) -> float:
+        now = self._node.get_clock().now().nanoseconds * 1e-9
+        if now < self._clock - self._timeout:
+            self._jumped_back, self._stamp = monotonic(), -math.inf
+        if now != self._clock:
+            self._clock, self._clock_moved = now, monotonic()
+        return float(now)
+
+    def _on_odometry(self, odometry: Odometry) -> None:
+        self.base_frame = odometry.child_frame_id.lstrip("/")
+        frame, header, pose = self._node.arena.frame.lstrip("/"), odometry.header, odometry.pose.pose
+        position, orientation = pose.position, pose.orientation
+        if self.tf is not None:  # the velocity still comes from the odometry
+            try:
+                found = self.tf.lookup_transform(frame, self.base_frame, Time())
+            except self._tf_error as error:
+                cause = f"tf has no transform from {frame} to {self.base_frame}: {error}"
+                self._refusal = MissionError(cause, Code.WRONG_FRAME)
+                return
+            header, position, orientation = (
+                found.header,
+                found.transform.translation,
+                found.transform.rotation,
+            )
+        if header.frame_id.lstrip("/") != frame:
+            self._refusal = MissionError(
+                f"the poses on {self._topic} are in the frame '{header.frame_id}', and the arena is in "
+                f"'{frame}'; set pose_source to tf, or change `frame` in the arena file",
+                Code.WRONG_FRAME,
+            )
+            return
+        yaw, twist = yaw_of(orientation), odometry.twist.twist
+        velocity = complex(twist.linear.x, twist.linear.y) * cmath.exp(1j * yaw)
+        state = State(position.x, position.y, yaw, velocity.real, velocity.imag, twist.angular.z)
+        self._accept(seconds(header.stamp), state)
+
+    def _on_model_states(self, states: Any) -> None:
+        if self._model not in states.name:
+            cause = (
+                f"{self._topic} has no model {self._model}; set model_name to one of {', '.join(states.name)}"
+            )
+            self._refusal = MissionError(cause, Code.NO_POSE)
+            return
+        index = states.name.index(self._model)
+        pose, twist = states.pose[index], states.twist[index]
+        velocity = (twist.linear.x, twist.linear.y, twist.angular.z)
+        self._accept(
+            self._now(), State(pose.position.x, pose.position.y, yaw_of(pose.orientation), *velocity)
+        )
+
+    def _accept(self, stamp: float, state: State) -> None:
+        if not all(map(math.isfinite, state)):
+            self._refusal = MissionError(f"the pose on {self._topic} is NaN or infinite", Code.NO_POSE)
+            return
+        self._refusal, now = None, self._now()
+        if stamp < self._stamp - self._timeout:
+            self._jumped_back = monotonic()
+        elif stamp <= self._stamp:  # a repeated pose is no sign of life
+            return
+        self._stamp, self._age, self._received = stamp, now - stamp, monotonic()
+        self._on_pose(stamp, state)

@@ -1,0 +1,77 @@
+"""The region_labeler node: turns poses and events into letters."""
+
+import math
+import secrets
+
+from geometry_msgs.msg import Point
+from std_msgs.msg import Header
+
+from comp_ltl_interfaces.msg import Labels, Whereabouts
+from comp_ltl_interfaces.srv import SetEvent
+from comp_ltl_ros.errors import MissionError
+from comp_ltl_ros.mission.estimator import PoseFilter
+from comp_ltl_ros.mission.labeler import Labeler, Reading
+from comp_ltl_ros.nodes.arena_node import ArenaNode
+from comp_ltl_ros.nodes.markers import publish_arena
+from comp_ltl_ros.nodes.messages import EVERY_LETTER, to_pose, to_stamp
+from comp_ltl_ros.nodes.poses import PoseSource
+from comp_ltl_ros.world.cells import Cells, spell
+from comp_ltl_ros.world.dynamics import State
+
+REPORT_GAP = 0.035  # seconds; faster poses are all labelled, but not all passed on
+
+
+class RegionLabeler(ArenaNode):
+    def __init__(self) -> None:
+        super().__init__("region_labeler")
+        self._labeler = Labeler(Cells(self.arena), self.arena.events, max_speed=self.robot.max_speed)
+        self._filter = PoseFilter()
+        self._time, self._state = 0.0, State(0.0, 0.0)
+        self._reported = -math.inf
+        self._latest = Labels(session=secrets.randbits(63))
+        self._labels = self.create_publisher(Labels, "labels", EVERY_LETTER)
+        self._whereabouts = self.create_publisher(Whereabouts, "whereabouts", 10)
+        self._poses = PoseSource(self, self._on_pose, depth=100)
+        self.create_service(SetEvent, "set_event", self._set_event)
+        publish_arena(self)
+
+    def watch(self) -> None:
+        if self._poses.fault():
+            self._report()
+
+    def health(self) -> MissionError | str:
+        return self._poses.fault() or f"the letter is {spell(self._labeler.letter or frozenset())}"
+
+    def _on_pose(self, time: float, state: State) -> None:
+        self._time, self._state = time, state
+        estimate = self._filter.update(time, state)
+        readings = self._labeler.move((estimate.x, estimate.y), time)
+        self._publish(readings)
+        if readings or abs(time - self._reported) >= REPORT_GAP:
+            self._report()
+
+    def _set_event(self, request: SetEvent.Request, response: SetEvent.Response) -> SetEvent.Response:
+        try:
+            self._publish(self._labeler.set_event(request.name, request.value, self._time))
+        except MissionError as error:
+            response.message = str(error)
+        else:
+            response.success, response.message = True, f"{request.name} is {'on' if request.value else 'off'}"
+        return response
+
+    def _publish(self, readings: list[Reading]) -> None:
+        latest = self._latest
+        latest.position = Point(x=self._labeler.point[0], y=self._labeler.point[1])
+        for reading in readings:
+            latest.header = Header(stamp=to_stamp(reading.time), frame_id=self.arena.frame)
+            latest.labels, latest.guessed = sorted(reading.letter), reading.guessed
+            latest.sequence += 1
+            self._labels.publish(latest)
+
+    def _report(self) -> None:
+        self._reported = self._time
+        header = Header(stamp=to_stamp(self._time), frame_id=self.arena.frame)
+        report = Whereabouts(header=header, pose=to_pose(*self._state[:3]), latest=self._latest)
+        if fault := self._poses.fault():
+            report.error_code, report.error_msg = int(fault.code), str(fault)
+        self._whereabouts.publish(report)

@@ -1,0 +1,136 @@
+"""The simulator node: a robot in Gazebo or the built-in simulator, behind the topics of a real base."""
+
+import cmath
+import math
+from typing import Any
+
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
+from rclpy.clock import Clock, ClockType
+from rosgraph_msgs.msg import Clock as ClockMessage
+from sensor_msgs.msg import LaserScan
+from std_msgs.msg import Header
+
+from comp_ltl_ros.errors import InputError, MissionError
+from comp_ltl_ros.nodes.arena_node import ArenaNode
+from comp_ltl_ros.nodes.messages import command_topic, to_pose, to_stamp, yaw_of
+from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.sim.base import COMMAND_TIMEOUT, REPORT_PERIOD, SCAN_PERIOD
+from comp_ltl_ros.sim.builtin import LASER_RANGE, Simulator
+from comp_ltl_ros.sim.gazebo import Gazebo
+from comp_ltl_ros.sim.gazebo_world import world_sdf
+from comp_ltl_ros.world.arena import Pose
+from comp_ltl_ros.world.dynamics import Command, State
+from comp_ltl_ros.world.scan import Scan
+
+BASE_FRAME = "base_link"
+
+
+class SimulatorNode(ArenaNode):
+    """Its odometry is the true pose in the arena's frame. `initialpose` puts the robot down elsewhere."""
+
+    def __init__(self) -> None:
+        super().__init__("simulator")
+        start, speed = self.arena.start_pose(), parameter(self, "speed")
+        laser = {"true": True, "false": False, "auto": self.robot.drive != "force"}[parameter(self, "laser")]
+        self._sim_stamps = parameter(self, "stamp_sim_time")
+        self._warming_up = laser  # a robot that reports before its laser works would be taken to have a fault
+        self._clocks = self.create_publisher(ClockMessage, "/clock", 1)
+        self._odometry = self.create_publisher(Odometry, "odom", 10)
+        self._scans = self.create_publisher(LaserScan, "scan", 10) if laser else None
+        kind, topic = command_topic(self.robot.drive, parameter(self, "enable_stamped_cmd_vel"))
+        self.create_subscription(kind, topic, self._on_command, 1)
+        self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, 1)
+        self._world: Gazebo | PacedSimulator
+        if parameter(self, "simulator") == "gazebo":
+            sdf = world_sdf(self.arena, self.robot, start, laser=laser, speed=speed)
+            self._world = Gazebo(sdf, self.publish_state, self.publish_scan, gui=parameter(self, "gui"))
+            self.get_logger().info(f"Gazebo's own tools need GZ_PARTITION={self._world.partition}")
+        elif parameter(self, "gui"):
+            raise InputError("the built-in simulator has no window; use rviz:=true")
+        else:
+            self._world = PacedSimulator(self, start, laser=laser, speed=speed)
+
+    def watch(self) -> None:
+        if isinstance(self._world, Gazebo) and not self._world.running:
+            raise MissionError("the Gazebo server has ended")
+
+    def destroy_node(self) -> None:
+        if isinstance(self._world, Gazebo):
+            self._world.close()
+        super().destroy_node()
+
+    def publish_state(self, time: float, state: State) -> None:
+        if self._warming_up:
+            return
+        self._clocks.publish(ClockMessage(clock=to_stamp(time)))
+        odometry = Odometry(header=self._header(time, self.arena.frame), child_frame_id=BASE_FRAME)
+        odometry.pose.pose = to_pose(state.x, state.y, state.yaw)
+        velocity, twist = complex(state.vx, state.vy) * cmath.exp(-1j * state.yaw), odometry.twist.twist
+        twist.linear.x, twist.linear.y, twist.angular.z = velocity.real, velocity.imag, float(state.turn_rate)
+        self._odometry.publish(odometry)
+
+    def publish_scan(self, time: float, scan: Scan) -> None:
+        self._warming_up = False
+        message = LaserScan(
+            header=self._header(time, BASE_FRAME),
+            angle_min=scan.angle_min,
+            angle_max=scan.angle_min + scan.angle_increment * (len(scan.ranges) - 1),
+            angle_increment=scan.angle_increment,
+            scan_time=SCAN_PERIOD,
+            range_max=LASER_RANGE,
+            ranges=scan.ranges.tolist(),
+        )
+        if self._scans:
+            self._scans.publish(message)
+
+    def _header(self, time: float, frame: str) -> Header:
+        return Header(stamp=to_stamp(time) if self._sim_stamps else Clock().now().to_msg(), frame_id=frame)
+
+    def _on_command(self, message: Any) -> None:
+        if self.robot.drive == "force":
+            command = message.force.x, message.force.y
+        else:
+            twist = getattr(message, "twist", message)
+            command = twist.linear.x, twist.angular.z
+        if all(map(math.isfinite, command)):
+            self._world.command(command)
+
+    def _on_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
+        pose = message.pose.pose
+        try:
+            self._world.place(
+                self.arena.start_pose((pose.position.x, pose.position.y, yaw_of(pose.orientation)))
+            )
+        except InputError as error:
+            self.get_logger().error(f"the robot stays where it is: {error}")
+
+
+class PacedSimulator:
+    """The built-in simulator, stepped by a timer of the node."""
+
+    def __init__(self, node: SimulatorNode, start: Pose, *, laser: bool, speed: float) -> None:
+        self._node, self._laser = node, laser
+        self._simulator = Simulator(node.arena, node.robot, start)
+        self._command: tuple[Command | None, float] = (None, 0.0)
+        self._scanned = -math.inf
+        node.create_timer(REPORT_PERIOD / speed, self._step, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def command(self, command: Command) -> None:
+        self._command = (command, self._simulator.time)
+
+    def place(self, pose: Pose) -> None:
+        self._simulator.state = State(*pose)
+
+    def _step(self) -> None:
+        simulator, (command, given) = self._simulator, self._command
+        simulator.step(
+            command if simulator.time + REPORT_PERIOD - given <= COMMAND_TIMEOUT else None, REPORT_PERIOD
+        )
+        if self._laser and simulator.time - self._scanned > SCAN_PERIOD - 1e-6:
+            self._scanned = simulator.time
+            self._node.publish_scan(simulator.time, simulator.scan())
+        self._node.publish_state(simulator.time, simulator.state)
+        if simulator.touched:
+            simulator.touched = False
+            self._node.get_logger().error("the robot ran into something", throttle_duration_sec=1.0)

@@ -1,0 +1,80 @@
+"""The robot's motors and odometry, as a system that Gazebo's PythonSystemLoader runs in its server."""
+
+import json
+import math
+from typing import Any
+
+from comp_ltl_ros.sim import gazebo_names as names
+from comp_ltl_ros.sim.base import COMMAND_TIMEOUT, REPORT_PERIOD
+from comp_ltl_ros.world.dynamics import Command, State, brake, drag, shorten, step
+from comp_ltl_ros.world.robot import Robot
+
+sim, maths = names.gz_module("sim"), names.gz_module("math")
+StateMessage = names.gz_message("Double_V")
+
+
+class Drive:
+    """Applies the last command at every step, and brakes when commands stop coming."""
+
+    def configure(self, entity: int, sdf: Any, ecm: Any, _events: Any) -> None:
+        self._robot = Robot(**json.loads(sdf.get_string("robot")))
+        self._model = sim.Model(entity)
+        self._body = sim.Link(self._model.link_by_name(ecm, "body"))
+        self._body.enable_velocity_checks(ecm, True)
+        self._wheels = [sim.Joint(self._model.joint_by_name(ecm, name)) for name in names.WHEEL_JOINTS]
+        self._motors = State(0.0, 0.0)  # what the wheels are asked for, within the acceleration limits
+        self._time = 0.0
+        self._reported = -math.inf
+        self._command: tuple[Command, float] = ((0.0, 0.0), -math.inf)
+        self._place: Any = None
+        self._node = names.gz_module("transport").Node()
+        self._states = self._node.advertise(names.STATE_TOPIC, StateMessage)
+        self._node.subscribe(names.gz_message("Vector2d"), names.COMMAND_TOPIC, self._on_command)
+        self._node.subscribe(names.gz_message("Vector3d"), names.PLACE_TOPIC, self._on_place)
+
+    def pre_update(self, info: Any, ecm: Any) -> None:
+        if info.paused:
+            return
+        dt = info.dt.total_seconds()
+        self._time = info.sim_time.total_seconds() - dt  # the state is that of the step before
+        state = self._state(ecm)
+        if abs(self._time - self._reported) > REPORT_PERIOD - dt / 2:
+            self._reported = self._time
+            self._states.publish(StateMessage(data=[self._time, *state]))
+        place, self._place = self._place, None
+        if place is not None:
+            self._model.set_world_pose_cmd(ecm, maths.Pose3d(place.x, place.y, 0, 0, 0, place.z))
+        command, given = self._command
+        if not 0 <= self._time - given <= COMMAND_TIMEOUT:
+            command = brake(self._robot, state)
+        if self._robot.drive == "force":
+            self._push(ecm, state, command)
+        else:
+            self._turn_wheels(ecm, command, dt)
+
+    def _on_command(self, message: Any) -> None:
+        self._command = ((message.x, message.y), self._time)
+
+    def _on_place(self, message: Any) -> None:
+        self._place = message
+
+    def _state(self, ecm: Any) -> State:
+        pose = self._body.world_pose(ecm)
+        linear, angular = self._body.world_linear_velocity(ecm), self._body.world_angular_velocity(ecm)
+        return State(pose.x(), pose.y(), pose.yaw(), linear.x(), linear.y(), angular.z())
+
+    def _push(self, ecm: Any, state: State, command: Command) -> None:
+        fx, fy = shorten(*command, self._robot.max_acceleration)
+        friction = drag(self._robot)
+        self._body.add_world_force(ecm, maths.Vector3d(fx - friction * state.vx, fy - friction * state.vy, 0))
+
+    def _turn_wheels(self, ecm: Any, command: Command, dt: float) -> None:
+        motors = self._motors = step(self._robot, self._motors, command, dt)
+        forward = motors.vx * math.cos(motors.yaw) + motors.vy * math.sin(motors.yaw)
+        turning = motors.turn_rate * names.WHEEL_SEPARATION * self._robot.radius / 2
+        for wheel, speed in zip(self._wheels, (forward - turning, forward + turning), strict=True):
+            wheel.set_velocity(ecm, [speed / (names.WHEEL_RADIUS * self._robot.radius)])
+
+
+def get_system() -> Drive:
+    return Drive()

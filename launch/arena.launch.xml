@@ -1,0 +1,43 @@
+<launch>
+  <arg name="arena" default="paper_arena" description="The arena file, or the name of a shipped example."/>
+  <arg name="robot" default="ball" description="ball, diff_drive or a robot file."/>
+  <arg name="params_file" default="$(find-pkg-share comp_ltl_ros)/config/params.yaml"
+       description="Parameters for the nodes."/>
+  <arg name="namespace" default="" description="The namespace of all nodes and topics."/>
+  <arg name="use_sim_time" default="true" description="Take the time from the simulator."/>
+  <arg name="device" default="auto" description="Where the skills run: auto, cpu or cuda."/>
+  <arg name="rviz" default="false" description="Start RViz."/>
+  <arg name="simulator" default="gazebo" description="gazebo or builtin."/>
+  <arg name="gui" default="false" description="Open Gazebo's window."/>
+  <arg name="world" default="$(var arena)"
+       description="The arena file to simulate, which may have obstacles that the nodes' arena lacks."/>
+  <arg name="laser" default="auto" description="true, false, or auto: only on a differential drive."/>
+  <arg name="speed" default="1.0" description="Simulated seconds a second."/>
+  <arg name="discovery" default="LOCALHOST" description="How far ROS looks for nodes: LOCALHOST or SUBNET."/>
+
+  <set_env name="ROS_AUTOMATIC_DISCOVERY_RANGE" value="$(var discovery)"/>
+  <set_env name="GZ_IP" value="$(env GZ_IP 127.0.0.1)"/>
+
+  <group>
+    <push_ros_namespace namespace="$(var namespace)"/>
+    <!-- Each simulator has a clock of its own, so that two namespaces do not disturb each other. -->
+    <set_remap from="/clock" to="clock"/>
+
+    <node pkg="comp_ltl_ros" exec="simulator" output="screen">
+      <param from="$(var params_file)"/>
+      <param name="arena" value="$(var world)" type="str"/>
+      <param name="robot" value="$(var robot)" type="str"/>
+      <param name="simulator" value="$(var simulator)" type="str"/>
+      <param name="laser" value="$(var laser)" type="str"/>
+      <param name="gui" value="$(var gui)" type="bool"/>
+      <param name="speed" value="$(var speed)" type="float"/>
+      <param name="stamp_sim_time" value="$(var use_sim_time)" type="bool"/>
+    </node>
+
+    <include file="$(find-pkg-share comp_ltl_ros)/launch/robot.launch.xml">
+      <arg name="arena" value="$(var arena)"/>
+      <arg name="robot" value="$(var robot)"/>
+      <arg name="namespace" value=""/>
+    </include>
+  </group>
+</launch>

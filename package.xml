@@ -1,0 +1,36 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>comp_ltl_ros</name>
+  <version>0.1.0</version>
+  <description>Drives a robot through missions written in linear temporal logic, on composed TD3 skills.</description>
+  <maintainer email="maintainers@example.org">The comp_ltl_ros maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>action_msgs</exec_depend>
+  <exec_depend>comp_ltl_interfaces</exec_depend>
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>launch_ros</exec_depend>
+  <exec_depend>launch_xml</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>ros2launch</exec_depend>
+  <exec_depend>rosgraph_msgs</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_ros_py</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
+  <exec_depend condition="$ROS_DISTRO == jazzy">gazebo_msgs</exec_depend>
+
+  <!-- The Python libraries are in setup.py and come from pip: rosdep lacks Spot, and its shapely and
+       pydantic are too old. See docs/install.md. -->
+  <exec_depend>python3-pip</exec_depend>
+
+  <test_depend>python3-pytest</test_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

@@ -1,0 +1,158 @@
+"""Real node processes, and an observer that watches the robot as an outsider would."""
+
+import itertools
+import math
+from contextlib import ExitStack
+from pathlib import Path
+from time import monotonic
+
+import numpy as np
+import shapely
+import yaml
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, Wrench
+from nav_msgs.msg import Odometry
+
+from comp_ltl_ros.errors import Code
+from comp_ltl_ros.nodes.client import MissionClient
+from comp_ltl_ros.nodes.messages import seconds, to_pose
+from comp_ltl_ros.world.arena import load_arena
+from tools.stack import Stack
+
+HUNG = 90.0  # seconds after which a test gives up; no test asserts how long anything takes
+
+# A wall with a door in it and a gap at its end. `pit` lies on the straight way from the start to `far`.
+ROOMS = {
+    "bounds": [0, 0, 8, 4],
+    "start": [0.6, 0.8],
+    "obstacles": [{"rectangle": [3.9, 1.4, 4.1, 2.8]}],
+    "regions": [
+        {"name": "kitchen", "circle": [1.6, 0.8, 0.3]},
+        {"name": "doorway", "rectangle": [3.7, 0, 4.3, 1.4]},
+        {"name": "gap", "rectangle": [3.7, 2.8, 4.3, 4]},
+        {"name": "bedroom", "circle": [5.4, 0.8, 0.3]},
+        {"name": "pit", "rectangle": [6, 0, 6.6, 1.6]},
+        {"name": "far", "circle": [7.4, 0.8, 0.3]},
+        {"name": "pickup", "circle": [0.7, 2, 0.3]},
+        {"name": "dropoff", "circle": [2.2, 2, 0.3]},
+        {"name": "dock", "circle": [1.4, 3.2, 0.3]},
+    ],
+    "events": ["door_closed", "low_battery"],
+}
+
+
+def write_yaml(path: Path, content) -> Path:
+    path.write_text(yaml.safe_dump(content), encoding="utf-8")
+    return path
+
+
+def write_parameters(path: Path, **parameters) -> Path:
+    return write_yaml(path, {"/**": {"ros__parameters": parameters}})
+
+
+class Rig(ExitStack):
+    """A launch, a client for it, and a record of the odometry and the commands."""
+
+    def __init__(self, arena, *, file="arena.launch.xml", domain=None, **arguments):
+        super().__init__()
+        self.arena = load_arena(arena)
+        self.stack = Stack(file, {"arena": arena, **arguments}, domain=domain)
+        self.track, self.commands = [], []  # rows of time, x, y and speed; the times of arrival
+        self.health = {}  # each node's latest diagnostic level
+        self._namespace = arguments.get("namespace", "")
+        self._drive = (
+            (Wrench, "cmd_force") if arguments.get("robot", "ball") == "ball" else (Twist, "cmd_vel")
+        )
+
+    def __enter__(self):
+        super().__enter__()
+        self.enter_context(self.stack)
+        self.client = self.enter_context(
+            MissionClient(self._namespace, timeout=HUNG, domain_id=self.stack.domain)
+        )
+        self.node = self.client.node
+        self.node.create_subscription(Odometry, "odom", self._on_odometry, 1000)
+        self.node.create_subscription(*self._drive, lambda _: self.commands.append(monotonic()), 1000)
+        self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+        self._places = self.node.create_publisher(PoseWithCovarianceStamped, "initialpose", 1)
+        return self
+
+    @property
+    def point(self):
+        return self.track[-1][1:3]
+
+    @property
+    def speed(self):
+        return self.track[-1][3]
+
+    def until(self, condition):
+        assert self.client.spin_until(condition, HUNG), "what the test waits for never came"
+
+    def run_for(self, simulated_seconds):
+        self.until(lambda: self.track)
+        end = self.track[-1][0] + simulated_seconds
+        self.until(lambda: self.track[-1][0] >= end)
+
+    def place(self, x, y):
+        self.until(self._places.get_subscription_count)
+        message = PoseWithCovarianceStamped()
+        message.pose.pose = to_pose(x, y)
+        self._places.publish(message)
+        self.until(lambda: self.track and math.dist(self.point, (x, y)) < 0.2)
+
+    def revive(self):
+        """Restart the nodes that have ended, and wait until all four report themselves well."""
+        for name, process in self.stack.processes.items():
+            if process.poll() is not None:
+                self.stack.start(name)
+        self.client.spin_until(lambda: False, 0.1)
+        self.health.clear()
+        self.until(lambda: list(self.health.values()) == [DiagnosticStatus.OK] * len(self.stack.processes))
+
+    def reset(self):
+        """Put the robot back at the start with no goal or event, and forget what was recorded."""
+        self.until(lambda: self.track)
+        self.client.stop()
+        for event in self.arena.events:
+            self.client.set_event(event, False)
+        self.wait_for_rest()
+        self.place(*self.arena.start[:2])
+        self.run_for(0.3)
+        del self.track[:-1], self.commands[:]
+
+    def send_and_speed_up(self, formula, **options):
+        mission = self.client.send(formula, **options)
+        self.until(lambda: mission.outcome or (self.track and self.speed > 0.6))
+        assert mission.outcome is None
+        return mission
+
+    def finish(self, mission, code=Code.OK):
+        self.until(lambda: mission.outcome)
+        assert mission.outcome.code is code, mission.outcome.message
+        return mission.outcome
+
+    def wait_for_rest(self):
+        self.run_for(0.2)
+        self.until(lambda: self.speed < 0.005)
+
+    def visited(self):
+        """Return the regions driven through, in order, worked out from the odometry alone."""
+        path = shapely.linestrings([row[1:3] for row in [self.track[0], *self.track]])
+        x, y = shapely.get_coordinates(path.segmentize(0.005)).T
+        titles = np.full(len(x), "", object)
+        for region in self.arena.regions:
+            titles[shapely.intersects_xy(region.area, x, y)] = region.title
+        return [title for title, _ in itertools.groupby(titles) if title]
+
+    def clearance(self, floor=None):
+        path = shapely.linestrings([row[1:3] for row in self.track])
+        return path.distance((floor or self.arena.floor).boundary)
+
+    def _on_diagnostics(self, diagnostics):
+        self.health |= {status.name: status.level for status in diagnostics.status}
+
+    def _on_odometry(self, odometry):
+        position, velocity = odometry.pose.pose.position, odometry.twist.twist.linear
+        self.track.append(
+            (seconds(odometry.header.stamp), position.x, position.y, math.hypot(velocity.x, velocity.y))
+        )

@@ -1,0 +1,80 @@
+"""Nodes that are killed or shut down while the robot drives at speed."""
+
+import signal
+
+import pytest
+from rig import Rig, write_parameters
+
+from comp_ltl_ros.errors import Code
+
+MISSION = "F far & G !pit"
+DOORWAY = 3.7  # a robot that stops soon after it is up to speed stays short of this
+
+
+@pytest.fixture(scope="module")
+def running(rooms_file, tmp_path_factory):
+    parameters = write_parameters(tmp_path_factory.mktemp("faults") / "params.yaml", give_up=1)
+    with Rig(rooms_file, simulator="builtin", params_file=parameters) as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig(running):
+    """Each test's goal also shows that the node which the test before it ended has rejoined."""
+    running.revive()
+    running.reset()
+    return running
+
+
+def end(rig, name, number):
+    rig.stack.processes[name].send_signal(number)
+    rig.until(lambda: rig.stack.processes[name].poll() is not None)
+    return rig.stack.processes[name].returncode
+
+
+@pytest.mark.parametrize(
+    ("name", "number", "code"),
+    [
+        ("planner", signal.SIGKILL, Code.NODE_LOST),
+        ("planner", signal.SIGINT, Code.SHUT_DOWN),
+        ("region_labeler", signal.SIGKILL, Code.NODE_LOST),
+        ("policy_executor", signal.SIGKILL, Code.NODE_LOST),
+        ("policy_executor", signal.SIGTERM, Code.SHUT_DOWN),
+    ],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_the_robot_stops_and_the_client_learns_which_node_ended(rig, name, number, code):
+    mission = rig.send_and_speed_up(MISSION)
+    assert end(rig, name, number) == (-number if number is signal.SIGKILL else 0)
+    outcome = mission.wait()
+    assert (outcome.code, name in outcome.message) == (code, True), outcome.message
+    rig.wait_for_rest()
+    assert rig.point[0] < DOORWAY
+
+
+def test_a_restarted_labeler_gets_its_events_back(rig):
+    rig.client.set_event("door_closed", True)
+    assert rig.finish(rig.client.send("door_closed")).word == ({"door_closed"},)
+    end(rig, "region_labeler", signal.SIGKILL)
+    rig.revive()
+    assert rig.finish(rig.client.send("door_closed")).word == ({"door_closed"},)
+
+
+def test_a_paused_simulator_ends_the_goal(rig):
+    mission = rig.send_and_speed_up(MISSION)
+    rig.stack.processes["simulator"].send_signal(signal.SIGSTOP)
+    try:
+        assert "paused" in rig.finish(mission, Code.NO_CLOCK).message
+    finally:
+        rig.stack.processes["simulator"].send_signal(signal.SIGCONT)
+    rig.wait_for_rest()
+    assert rig.point[0] < DOORWAY
+
+
+def test_a_killed_simulator_ends_the_goal_and_its_successor_is_driven(rig):
+    mission = rig.send_and_speed_up(MISSION)
+    end(rig, "simulator", signal.SIGKILL)
+    rig.finish(mission, Code.NO_CLOCK)
+    rig.track.clear()
+    rig.revive()  # its clock starts from zero again
+    rig.finish(rig.client.send("F kitchen"))

@@ -1,0 +1,1 @@
+"""Launching without `ros2`, for ./run, the tests and the benchmarks."""

@@ -1,0 +1,52 @@
+"""A launch file's nodes as child processes, on a ROS domain of their own."""
+
+import os
+import socket
+import subprocess
+from dataclasses import replace
+from typing import IO, Self
+
+from tools.launch_reader import read_launch, shut_down, start
+
+DOMAINS = range(60, 101)  # higher ones can collide with the ports that Linux hands out
+
+
+class Stack:
+    """Use it in a `with` block, which ends every process. Without a `domain` it takes a free one."""
+
+    def __init__(
+        self, file: str, arguments: dict[str, object], *, domain: int | None = None, log: IO | None = None
+    ) -> None:
+        self._claim = socket.socket(socket.AF_UNIX)
+        self.domain = self._free_domain() if domain is None else domain
+        self._output = None if log is None else log.fileno()
+        self.environment = os.environ | {"ROS_DOMAIN_ID": str(self.domain)}
+        self.commands = {
+            command.name: replace(
+                command, environment=command.environment | {"ROS_DOMAIN_ID": str(self.domain)}
+            )
+            for command in read_launch([file, *(f"{name}:={value}" for name, value in arguments.items())])
+        }
+        self.processes: dict[str, subprocess.Popen] = {}
+
+    def __enter__(self) -> Self:
+        for name in self.commands:
+            self.start(name)
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        shut_down(list(self.processes.values()))
+        self._claim.close()
+
+    def start(self, name: str) -> None:
+        self.processes[name] = start(self.commands[name], self._output)
+
+    def _free_domain(self) -> int:
+        """Claim a domain that no other stack has, with a name that Linux frees when this process ends."""
+        for domain in DOMAINS:
+            try:
+                self._claim.bind(f"\0comp_ltl_domain_{domain}")
+            except OSError:
+                continue
+            return domain
+        raise RuntimeError("too many stacks are running")
