@@ -32,7 +32,7 @@ def plot_run(
     title: str = "",
     start: Sequence[float] | None = None,
 ) -> None:
-    """Write a picture, in the format that the file's ending names. `driven` has a row of x and y for each pose."""
+    """Write a picture in the format that the file's ending names. `driven` has rows of x and y."""
     with matplotlib.rc_context(_TEXT_AS_TYPED):
         axes = arena_axes(arena, title)
         if plan is not None:

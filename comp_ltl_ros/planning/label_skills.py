@@ -72,7 +72,7 @@ def _choose_skills(
 
 
 def _drive(problem: Problem, skills: list[Formula], path: list[int]) -> list[int]:
-    """Extend a path of nodes as exact skills would: each takes the least costly way to where its task holds."""
+    """Extend a path of nodes as exact skills would: by the cheapest way to where each task holds."""
     for skill in skills:
         if path:
             problem = replace(problem, starts=[Start(np.array(path[-1:]), np.zeros(1))])

@@ -25,12 +25,6 @@ def lay_out(system: TransitionSystem, footholds: list[Foothold], run: Run) -> Pl
     link = Ways(roadmap, prefix.points[-1]).slack_route_to(cycle.points[0])
     assert link is not None, "the prefix ends in the place where the cycle begins"
     joined = pull_taut(roadmap.fences, prefix.then(link.pick(slice(1, None))))
-    if not len(joined.entries):  # the robot stands in the cycle's first place, so the prefix is one leg of it
-        first = cycle.entries[0]
-        joined = pull_taut(
-            roadmap.fences, joined.pick(slice(0, -1)).then(cycle.pick(slice(0, first + 1))).pinned(-1)
-        )
-        cycle = _turned(cycle, first)
     return Plan(_legs(system, joined), _legs(system, cycle), run.optimal)
 
 

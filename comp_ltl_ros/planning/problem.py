@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comp_ltl_ros.planning.landmarks import Landmarks
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.graph import Graph, spread
 from comp_ltl_ros.world.shapes import Flags, Floats, Indices
@@ -26,6 +27,7 @@ class Problem:
     graph: Graph
     letters: Sequence[Letter]  # of each place
     starts: Sequence[Start]
+    landmarks: Landmarks | None = None  # these only speed the search up
 
     def spread(self, passable: Flags) -> tuple[Floats, Indices]:
         """Return each node's cost from the start, and the node before it."""
@@ -36,7 +38,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A path of nodes, and for an endless run a closed path from its last node."""
+    """A path of nodes, and for an endless run a closed path from its last node, which is an entry."""
 
     prefix: Indices
     prefix_cost: float

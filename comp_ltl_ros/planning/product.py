@@ -22,6 +22,7 @@ class Walkable(Protocol):
     """An automaton as the search sees it. Letters that it cannot tell apart are one `kind`."""
 
     kind_of: Indices  # for each place
+    levels: int  # about how many different ones `level` returns
 
     def targets(self, state: int) -> list[list[int]]:
         """Return the states that follow on each kind of letter."""
@@ -59,16 +60,13 @@ class Product:
         self._first_mark = [0, *itertools.accumulate(sizes)]
         self.marks = self._first_mark.pop()
         self._steps_left = [_steps_to_stay(reactions) for reactions in zip(*self._reactions, strict=True)]
+        self.levels = 1 + sum(max(steps) for steps in self._steps_left)
         self.states: Numbering[tuple[int, ...]] = Numbering()
         self._moves: dict[int, list[list[tuple[int, int]]]] = {}
         _check_branches(math.prod(len(part.states) for part in obligations))
         self.initial = [
             self.states(key) for key in itertools.product(*(sorted(p.states) for p in obligations))
         ]
-
-    @property
-    def levels(self) -> int:
-        return 1 + sum(max(steps) for steps in self._steps_left)
 
     @property
     def may_end(self) -> bool:

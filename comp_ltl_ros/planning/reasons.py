@@ -124,7 +124,8 @@ class _Case:
         cost[~np.array([condition.holds_in(letter) for letter in letters], bool)[graph.place]] = np.inf
         if not np.isfinite(cost).any():
             events = self.letter.intersection(self.roadmap.arena.events)
-            return f"{condition} is out of reach: {why_out_of_reach(self.roadmap, self.point, condition, events)}"
+            cause = why_out_of_reach(self.roadmap, self.point, condition, events)
+            return f"{condition} is out of reach: {cause}"
         barrier = letters[
             graph.place[next(n for n in trace_back(parent, int(np.argmin(cost))) if not reached[n])]
         ]

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from comp_ltl_ros.logic.monitor import Monitor, Obligation
+from comp_ltl_ros.planning.astar import AStar
 from comp_ltl_ros.planning.cycles import cheapest_cycle
 from comp_ltl_ros.planning.deadline import Checkpoint
-from comp_ltl_ros.planning.dijkstra import Dijkstra
 from comp_ltl_ros.planning.problem import Problem, Run
 from comp_ltl_ros.planning.product import Product
 from comp_ltl_ros.planning.tours import order_visits
@@ -66,7 +66,7 @@ class Search:
         self._product = Product(obligations, problem.letters)
         states = effort // (len(problem.graph.place) + _STATE_COST)
         self._width = max(states // self._product.levels, 8 * effort // _FIRST_EFFORT)
-        self._forward = Dijkstra(problem.graph, self._product, self._width, checkpoint)
+        self._forward = AStar(problem, self._product, self._product.initial, self._width, checkpoint)
         self.complete = False
 
     @property
@@ -84,16 +84,16 @@ class Search:
         self.complete = forward.complete
         if path is not None:
             return Run(path.nodes, path.cost, optimal=self.complete)
-        cycle, proven = cheapest_cycle(graph, self._product, forward, self._width, self._checkpoint)
+        cycle, proven = cheapest_cycle(self._problem, self._product, forward, self._width, self._checkpoint)
         self.complete &= proven
         if cycle is None:
             return None
 
-        entries = np.flatnonzero(np.diff(graph.place[cycle.nodes])) + 1
-        join = min(entries, key=lambda step: forward.costs_in(cycle.states[step])[cycle.nodes[step]])
+        exits = np.flatnonzero(np.diff(graph.place[cycle.nodes])).tolist()
+        join = min(exits, key=lambda step: forward.costs_in(cycle.states[step])[cycle.nodes[step]])
         prefix = forward.path_to(cycle.nodes[join], cycle.states[join])
-        lap = np.concatenate([cycle.nodes[join:], cycle.nodes[1 : join + 1]])
-        return Run(prefix.nodes, prefix.cost, lap, cycle.cost, self.complete)
+        lap = np.concatenate([cycle.nodes[join + 1 :], cycle.nodes[1 : join + 2]])
+        return Run(np.append(prefix.nodes, lap[0]), prefix.cost, lap, cycle.cost, self.complete)
 
     def _seeds(self) -> Iterator[tuple[Indices, Floats, int]]:
         product = self._product

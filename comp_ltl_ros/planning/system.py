@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from comp_ltl_ros.logic.formula import conjunction, negation, proposition
+from comp_ltl_ros.planning.landmarks import place_landmarks
 from comp_ltl_ros.planning.problem import Problem, Start
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap
@@ -25,8 +26,10 @@ class TransitionSystem:
         graph, points = roadmap.graph, roadmap.nodes.points
         crossing = np.flatnonzero(graph.place[graph.source] != graph.place[graph.target])
         source, target = graph.source[crossing], graph.target[crossing]
-        cost = graph.cost.copy()
-        cost[crossing] += detour * self._regions_entered(points[source], points[target])
+        cost, toll = graph.cost.copy(), np.zeros(len(points))
+        toll[target] = detour * self._regions_entered(points[source], points[target])
+        cost[crossing] += toll[target]
+        self._landmarks = place_landmarks(graph, toll)
         self.graph = graph._replace(cost=cost)
         self._neighbours: dict[int, set[int]] = defaultdict(set)
         for place, neighbour in zip(graph.place[source].tolist(), graph.place[target].tolist(), strict=True):
@@ -42,9 +45,8 @@ class TransitionSystem:
                 starts.append(
                     Start(foothold.nodes, foothold.distances + self.detour * entered, foothold.crosses)
                 )
-        return Problem(
-            self.graph, [letter | events for letter in self.letters] if events else self.letters, starts
-        )
+        letters = [letter | events for letter in self.letters] if events else self.letters
+        return Problem(self.graph, letters, starts, self._landmarks)
 
     def task(self, left: Letter, place: int, target: int) -> str:
         """Return the composed skill that leads from a place with the letter `left` into a neighbour.

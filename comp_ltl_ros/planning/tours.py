@@ -17,7 +17,7 @@ from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.world.graph import spread
 from comp_ltl_ros.world.shapes import Flags
 
-_FEW_ALONE = 4  # visits that the plain search does faster, when there is nothing else to do
+_FEW_ALONE = 6  # visits that the plain search does faster, when there is nothing else to do
 _FEW_AMONG_OTHERS = 7  # and that it still does exactly among other obligations
 _MOST_ENTRIES = 600
 
@@ -82,7 +82,7 @@ def _order(
     entries = np.unique(
         np.concatenate([graph.entries, *(start.nodes for start in problem.starts if start.writes_letter)])
     )
-    entries = entries[meets.any(axis=1)[graph.place[entries]] & np.isfinite(from_start[entries])]
+    entries = entries[meets[graph.place[entries]].any(axis=1) & np.isfinite(from_start[entries])]
     here = [graph.place[start.nodes[0]] for start in problem.starts if not start.writes_letter]
     if not meets[[*graph.place[entries], *here]].any(axis=0).all():
         return None

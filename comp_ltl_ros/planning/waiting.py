@@ -1,7 +1,6 @@
 """Missions that can go on only after an event changes."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 
@@ -44,7 +43,7 @@ def run_until_change(
     source, target, cost = (np.concatenate(column) for column in zip(*edges, strict=True))
     letters = [letter ^ flip for flip in flips for letter in problem.letters]
     run = best_run(
-        replace(problem, graph=build_graph(source, target, cost, places), letters=letters),
+        Problem(build_graph(source, target, cost, places), letters, problem.starts),
         monitor,
         checkpoint,
     )

@@ -8,7 +8,7 @@ from comp_ltl_ros.world.robot import PRESETS
 
 
 def warm_up() -> None:
-    """Start Spot and load the compiled kernels, by making a tiny plan. After an install this compiles them."""
+    """Start Spot and load the kernels by making a tiny plan. After an install this compiles them."""
     start_translator()
     arena = parse_arena({"bounds": [0, 0, 2, 1], "regions": [{"name": "a", "rectangle": [1, 0, 2, 1]}]})
     Planner(build_roadmap(arena, PRESETS["ball"])).plan("GF a & GF !a", (0.5, 0.22))
