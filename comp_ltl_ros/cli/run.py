@@ -1,0 +1,138 @@
+"""`comp-ltl run`: plan a mission and drive it in the built-in simulator."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from comp_ltl_ros.cli import options
+from comp_ltl_ros.cli.report import Report
+from comp_ltl_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from comp_ltl_ros.cli.session import Session
+    from comp_ltl_ros.mission.follower import Follower
+    from comp_ltl_ros.planning.plan import Plan
+    from comp_ltl_ros.sim.builtin import Simulator
+    from comp_ltl_ros.sim.mission import EventChange
+    from comp_ltl_ros.sim.trace import Trace
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add(parser, *options.ARENA, "formula", *options.PLANNING)
+    parser.add_argument(
+        "--laps", metavar="N", type=options.count, default=2, help="laps of a patrol (default 2)"
+    )
+    parser.add_argument(
+        "--event",
+        metavar=("SECONDS", "NAME", "on|off"),
+        nargs=3,
+        action="append",
+        default=[],
+        help="set an event at that time of the run; may be repeated",
+    )
+    parser.add_argument(
+        "--patience",
+        metavar="S",
+        type=amount,
+        default=300.0,
+        help="seconds to wait for an event (default 300)",
+    )
+    add_driving_arguments(parser)
+
+
+def add_driving_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add(parser, "--skills", "--seed", "--device", "--plot", "--trace")
+    for name, metavar, meaning in (
+        ("--pose-noise", "M", "standard deviation of the simulated localisation"),
+        ("--delay", "S", "time that the simulated robot takes to obey"),
+    ):
+        parser.add_argument(name, metavar=metavar, type=amount, default=0.0, help=f"{meaning} (default 0)")
+
+
+def amount(text: str) -> float:
+    """Read a finite number that is not negative."""
+    if (value := options.number(text)) < 0:
+        raise ValueError
+    return value
+
+
+def execute(args: argparse.Namespace, report: Report) -> None:
+    from comp_ltl_ros.cli.session import Session, describe
+    from comp_ltl_ros.sim.mission import run_mission
+    from comp_ltl_ros.world.cells import spell
+
+    if args.laps == 0:
+        raise InputError("--laps must be 1 or more, since nothing would end a simulated patrol")
+    session = Session(args, report)
+    monitor = session.read(args.formula)
+    timetable = [_event_change(*entry, session.roadmap.arena.events) for entry in args.event]
+    follower, simulator = prepare(session, args)
+    supervisor, trace = run_mission(
+        session.planner,
+        monitor,
+        follower,
+        simulator,
+        laps=args.laps,
+        timetable=timetable,
+        patience=args.patience,
+        planning=session.planning,
+    )
+    if supervisor.first_plan is not None:
+        describe(supervisor.first_plan, report)
+        report.say(f"word: {' '.join(map(spell, supervisor.word))}")
+    report.add(word=[sorted(letter) for letter in supervisor.word])
+    driven = write_up(args, report, follower, trace, supervisor.first_plan, str(monitor.formula))
+    if supervisor.error is not None:
+        raise supervisor.error
+    report.conclude(f"done: {driven}")
+
+
+def prepare(session: "Session", args: argparse.Namespace) -> tuple["Follower", "Simulator"]:
+    """Put a simulated robot at the start."""
+    from comp_ltl_ros.mission.follower import Follower
+    from comp_ltl_ros.sim.builtin import Disturbance, Simulator
+    from comp_ltl_ros.skills.skill import load_skills
+
+    roadmap, disturbance = session.roadmap, Disturbance(args.pose_noise, args.delay)
+    simulator = Simulator(
+        roadmap.arena, roadmap.robot, session.start, disturbance=disturbance, seed=args.seed
+    )
+    return Follower(roadmap, load_skills(roadmap.robot, args.skills, args.device)), simulator
+
+
+def write_up(
+    args: argparse.Namespace,
+    report: Report,
+    follower: "Follower",
+    trace: "Trace",
+    plan: "Plan | None",
+    title: str,
+) -> str:
+    """Report a drive and write its files, whether or not it went well. Return it in a few words."""
+    from comp_ltl_ros.files import write_whole
+    from comp_ltl_ros.world.shapes import path_length
+
+    length, seconds, driver = path_length(trace.points), trace.rows[-1][0], follower.driver
+    report.add(
+        driven_length=length, driven_seconds=seconds, steps=driver.steps, guarded_steps=driver.guarded_steps
+    )
+    if args.trace:
+        write_whole(args.trace, trace.csv())
+    if args.plot:
+        from comp_ltl_ros.cli.plot import plot_run
+
+        plot_run(args.plot, driver.roadmap.arena, plan, trace.points, title)
+    return f"{length:.2f} m in {seconds:.1f} s"
+
+
+def _event_change(seconds: str, name: str, value: str, events: tuple[str, ...]) -> "EventChange":
+    from comp_ltl_ros.sim.mission import EventChange
+
+    try:
+        change = EventChange(amount(seconds), name, bool(("off", "on").index(value.lower())))
+    except ValueError:
+        raise InputError(
+            f"--event takes seconds, a name and on or off, not {seconds} {name} {value}"
+        ) from None
+    if name not in events:
+        raise InputError(f"the arena has no event {name}; its events are {', '.join(events) or 'none'}")
+    return change

@@ -1,0 +1,215 @@
+"""Many robots at once on prebuilt legs, as tensors on one device.
+
+A step has fixed shapes, reads nothing back from the device and changes its tensors in place, so that it can
+be captured in a CUDA graph.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from comp_ltl_ros.skills.observation import (
+    DOOR,
+    FAR,
+    NEXT_DOOR,
+    PREVIEW,
+    RESTING_SPEED,
+    SPACING,
+    WALL,
+    Observation,
+    Observer,
+    Situation,
+    command_of,
+)
+from comp_ltl_ros.skills.scaling import ACCELERATIONS, TURN_ACCELERATIONS, TURN_RATES
+from comp_ltl_ros.world.dynamics import State, step
+from comp_ltl_ros.world.rays import Segments
+from comp_ltl_ros.world.robot import Robot
+
+BLOCK = 8  # stations that share one list of nearest edges
+STEP = 0.1  # scaled seconds, so metres at top speed
+DEPTH = 0.036  # metres past the door at which a leg is done
+DISCOUNT = 0.95
+
+# Rewards are in metres. Driving straight at the goal at top speed earns 0.
+STANDING_STILL = -STEP / (1 - DISCOUNT)
+CRASH = -3.0
+COMFORT = 0.07  # metres of clearance under which a step costs more
+PATIENCE = 80  # steps without progress after which an episode ends
+
+OTHER_ROBOTS = 0.7  # the share of episodes driven with random limits
+DYNAMICS_ERROR = 0.2
+POSITION_NOISE = 0.002
+
+
+class Worlds(NamedTuple):
+    """Legs laid end to end, as arrays or tensors. One that does not end at rest goes on into the next."""
+
+    stations: Any  # (stations, 2)
+    room: Any  # (stations,) the radius within which a robot may start there
+    edges: Any  # (blocks, 4, EDGES)
+    roles: Any  # (blocks, EDGES)
+    goal: Any  # (legs,) counted from the leg's first station
+    rests: Any  # (legs,)
+
+
+class Outcome(NamedTuple):
+    """What one step brought each robot."""
+
+    reward: Tensor
+    ended: Tensor  # the robot has been put down somewhere new
+    arrived: Tensor  # at the end of a leg
+    crashed: Tensor
+    stalled: Tensor
+
+
+def _limits_of(robot: Robot) -> tuple[float, float, float]:
+    return robot.max_acceleration, robot.max_turn_rate, robot.max_turn_acceleration
+
+
+class Environment:
+    """Robots of one drive, scaled to a top speed of 1. With no `variety` all are exactly `robot`."""
+
+    def __init__(
+        self, worlds: Worlds, robot: Robot, count: int, device: torch.device, variety: float = 1.0
+    ) -> None:
+        self._worlds = worlds = Worlds(*(torch.as_tensor(array, device=device) for array in worlds))
+        self._drive, self._variety = robot.drive, variety
+        self._observer = Observer(torch, lambda array: torch.as_tensor(array, device=device))
+        self._stations = worlds.stations.T.contiguous()
+        lengths, blocks = worlds.goal + 1 + PREVIEW, worlds.goal // BLOCK + 1
+        self._first, self._first_block = lengths.cumsum(0) - lengths, blocks.cumsum(0) - blocks
+        self._goal = self._first + worlds.goal
+        self._starts = self._start_stations(lengths)
+        self._leg_of = torch.repeat_interleave(lengths)
+        self._own = torch.tensor(_limits_of(robot), device=device)[:, None]
+        self._typical = torch.tensor(_limits_of(Robot(robot.drive)), device=device)[:, None]
+        self._bounds = torch.tensor([ACCELERATIONS, TURN_RATES, TURN_ACCELERATIONS], device=device).T[
+            ..., None
+        ]
+        self._powers = torch.tensor([[2.0], [1.0], [2.0]], device=device)
+
+        self._state = torch.zeros(6, count, device=device)
+        self._limits = torch.ones(5, count, device=device)  # the model's three, and two errors
+        self._station, self._waited = torch.zeros(2, count, dtype=torch.long, device=device)
+        self._entered = torch.zeros(count, dtype=torch.bool, device=device)
+        self._heading, self._left, self._least_left = torch.zeros(3, count, device=device)
+        self._restart(~self._entered)
+        first = self._observe()
+        self.features: Tensor = first.features
+        self._least_left.copy_(first.distance_left)
+
+    def step(self, actions: Tensor) -> Outcome:
+        """Move every robot, and put down afresh those whose episode ends."""
+        before, leg = State(*self._state), self._leg_of[self._station]
+        after = self._moved(before, actions)
+        edges, roles = self._surroundings(leg, before)
+        move_x, move_y = (after.x - before.x)[:, None], (after.y - before.y)[:, None]
+        crossed = edges.crossed_by(move_x, move_y)
+        wall, door, next_door = ((crossed & (roles == role)).any(-1) for role in (WALL, DOOR, NEXT_DOOR))
+        entered = self._entered | door
+        grazed = (crossed & (roles == DOOR)).sum(-1) + self._entered > 1
+        crashed = wall | grazed | (next_door & ~entered)
+        depth = (torch.hypot(*edges.seen_from(move_x, move_y).nearest_points()) + FAR * (roles != DOOR)).amin(
+            -1
+        )
+        rests = self._worlds.rests[leg]
+        arrived = (
+            entered & ~crashed & (next_door | (depth > DEPTH)) & (~rests | (after.speed < RESTING_SPEED))
+        )
+        stalled = (self._waited > PATIENCE) & ~arrived & ~crashed
+        ended, goes_on = crashed | stalled | (arrived & rests), arrived & ~rests
+
+        leg = leg + goes_on
+        left_before = self._left + goes_on * SPACING * self._worlds.goal[leg]
+        self._state.copy_(torch.stack(after))
+        self._entered.copy_(torch.where(goes_on, next_door, entered))
+        station = torch.where(goes_on, self._first[leg], self._station)
+        self._station.copy_(
+            self._observer.track(self._stations, after, station, self._first[leg], self._goal[leg])
+        )
+        self._restart(ended)
+        seen = self._observe()
+        self.features.copy_(seen.features)
+
+        progressed = ended | goes_on | (seen.distance_left < self._least_left - SPACING)
+        self._least_left.copy_(torch.where(progressed, seen.distance_left, self._least_left))
+        self._waited.add_(1).mul_(~progressed)
+        reward = left_before - seen.distance_left - STEP - self._discomfort(seen, before, after)
+        reward = torch.where(ended, CRASH * crashed + STANDING_STILL * stalled, reward)
+        return Outcome(reward, ended, arrived, crashed, stalled)
+
+    def _robot(self) -> Robot:
+        limits: Any = self._limits
+        return Robot(self._drive, 0.0, 1.0, *limits[:3])
+
+    def _moved(self, state: State, actions: Tensor) -> State:
+        model, errors = self._robot(), self._limits[3:].unbind()
+        true = replace(
+            model,
+            max_acceleration=model.max_acceleration * errors[0],  # type: ignore[arg-type]
+            max_turn_acceleration=model.max_turn_acceleration * errors[1],  # type: ignore[arg-type]
+        )
+        after = step(
+            true, state, command_of(model, actions[:, 0], actions[:, 1], self._heading, torch), STEP, torch
+        )
+        noise = POSITION_NOISE * after.speed * torch.randn_like(self._state[:2])
+        return after._replace(x=after.x + noise[0], y=after.y + noise[1])
+
+    def _discomfort(self, seen: Observation, before: State, after: State) -> Tensor:
+        """Return the cost of driving so that the guard might have to act, and of jerky steering."""
+        tight = (1 - seen.braking_clearance / COMFORT).clamp(0, 1)
+        swerve = (after.turn_rate - before.turn_rate) / self._limits[1]
+        return 0.25 * tight**2 - seen.braking_clearance.clamp(-0.3, 0) + 0.03 * swerve**2
+
+    def _surroundings(self, leg: Tensor, state: State) -> tuple[Segments, Tensor]:
+        block = self._first_block[leg] + (self._station - self._first[leg]) // BLOCK
+        edges = Segments(*self._worlds.edges.index_select(0, block).unbind(1))
+        return edges.seen_from(state.x[:, None], state.y[:, None]), self._worlds.roles.index_select(0, block)
+
+    def _observe(self) -> Observation:
+        state, leg = State(*self._state), self._leg_of[self._station]
+        now = Situation(
+            state,
+            self._station,
+            self._goal[leg],
+            self._entered,
+            self._worlds.rests[leg],
+            *self._surroundings(leg, state),
+        )
+        seen = self._observer.observe(self._robot(), self._stations, now)
+        self._heading.copy_(seen.heading)
+        self._left.copy_(seen.distance_left)
+        return seen
+
+    def _start_stations(self, lengths: Tensor) -> Tensor:
+        """Return stations to start from, about as many on a short leg as on a long one."""
+        shares = torch.rand(len(lengths), 16, device=lengths.device)
+        shares[:, :3] = 0
+        stations = (self._first[:, None] + (shares * self._worlds.goal[:, None]).long()).flatten()
+        return stations[self._worlds.room[stations] > 0.002]
+
+    def _restart(self, chosen: Tensor) -> None:
+        """Put the chosen robots down near a way, at rest or slow enough to stop."""
+        draws = torch.rand(12, len(chosen), device=chosen.device)
+        station = self._starts[torch.randint_like(self._station, len(self._starts))]
+        room = self._worlds.room[station].clamp(max=0.4)
+        offset, side, yaw = 0.95 * room * draws[0], math.tau * draws[1], math.tau * draws[2]
+        x, y = self._stations[:, station] + offset * torch.stack([side.cos(), side.sin()])
+
+        top_speed = 2.6 * draws[4] - 0.6  # in octaves below the typical robot's
+        limits = self._typical * 2 ** (top_speed * self._powers + (2.6 * draws[5:8] - 1.5) * draws[8])
+        limits = torch.where(draws[3] < self._variety * OTHER_ROBOTS, limits.clamp(*self._bounds), self._own)
+        if self._drive == "force":
+            limits = torch.cat([limits[:1], self._typical[1:].expand(2, len(chosen))])
+        errors = 1 + DYNAMICS_ERROR * self._variety * (2 * draws[9:11] - 1)
+        speed = (2 * draws[11] - 1).clamp(min=0) * (limits[0] * (room - offset)).sqrt().clamp(max=1)
+        state = torch.stack([x, y, yaw, speed * yaw.cos(), speed * yaw.sin(), torch.zeros_like(x)])
+
+        self._state.copy_(torch.where(chosen, state, self._state))
+        self._limits.copy_(torch.where(chosen, torch.cat([limits, errors]), self._limits))
+        self._station.copy_(torch.where(chosen, station, self._station))
+        self._entered.logical_and_(~chosen)

@@ -1,0 +1,106 @@
+"""Skill files: the trained networks and what they were trained for, in safetensors."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+from pydantic import BaseModel, ValidationError
+
+from comp_ltl_ros.errors import InputError
+from comp_ltl_ros.files import write_whole
+from comp_ltl_ros.skills.networks import Networks, new_actor, new_critics
+from comp_ltl_ros.world.robot import Robot
+
+FORMAT = 1  # changes with the observation, the meaning of actions or the networks' shape
+SHIPPED = Path(__file__).parent / "weights"
+RADII = (0.1, 0.5)
+SPEEDS = (0.2, 1.5)
+
+
+class Provenance(BaseModel, frozen=True):
+    """What a skill file says about itself."""
+
+    format: int = FORMAT
+    robot: Robot
+    radii: tuple[float, float]
+    speeds: tuple[float, float]
+    command: str
+
+
+@dataclass(frozen=True, eq=False)
+class Skills:
+    """A trained actor and its critics."""
+
+    actor: Networks
+    critics: Networks
+    provenance: Provenance
+
+
+def provenance_for(robot: Robot, command: str) -> Provenance:
+    """Return what training for this robot covers: the usual ranges, widened to hold it."""
+    radii = (min(RADII[0], robot.radius), max(RADII[1], robot.radius))
+    speeds = (min(SPEEDS[0], robot.max_speed), max(SPEEDS[1], robot.max_speed))
+    return Provenance(robot=robot, radii=radii, speeds=speeds, command=command)
+
+
+def choose_device(name: str) -> torch.device:
+    """Return the device for `auto`, `cpu` or `cuda`."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(f"the device must be auto, cpu or cuda, not {name}")
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("torch finds no CUDA device; use the device cpu or auto")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def write_tensors(file: str | Path, tensors: dict[str, torch.Tensor], provenance: Provenance) -> None:
+    on_cpu = {name: tensor.cpu() for name, tensor in tensors.items()}
+    write_whole(file, safetensors.torch.save(on_cpu, {"comp_ltl_ros": provenance.model_dump_json()}))
+
+
+def read_tensors(file: str | Path, into: dict[str, torch.Tensor]) -> Provenance:
+    """Fill the tensors from those of the same names in a file. Reading it runs no code."""
+    try:
+        with safetensors.safe_open(file, "pt") as content:
+            provenance = Provenance.model_validate_json((content.metadata() or {}).get("comp_ltl_ros", ""))
+            if provenance.format != FORMAT:
+                cause = f"has format {provenance.format}, and this version reads {FORMAT}"
+                raise InputError(f"the skill file {file} {cause}; make a new one with `comp-ltl train`")
+            for name, tensor in into.items():
+                stored = content.get_tensor(name)
+                if stored.shape != tensor.shape or not stored.isfinite().all():
+                    raise InputError(f"the skill file {file} is damaged in its part {name}")
+                tensor.copy_(stored)
+    except FileNotFoundError:
+        raise InputError(f"there is no skill file {file}") from None
+    except (OSError, safetensors.SafetensorError, ValidationError) as error:
+        raise InputError(f"{file} is not a whole skill file as `comp-ltl train` writes it") from error
+    return provenance
+
+
+def save_skills(file: str | Path, skills: Skills) -> None:
+    write_tensors(file, _tensors(skills.actor, skills.critics), skills.provenance)
+
+
+def load_skills(robot: Robot, file: str | Path | None = None, device: str = "auto") -> Skills:
+    """Return the skills in a file, or else the shipped ones, if they were trained for such a robot."""
+    chosen = choose_device(device)
+    actor, critics = new_actor(chosen), new_critics(chosen)
+    trained = read_tensors(file or SHIPPED / f"{robot.drive}.safetensors", _tensors(actor, critics))
+    if trained.robot.drive != robot.drive:
+        cause = f"the {trained.robot.drive} drive, not the {robot.drive} drive"
+    elif not trained.radii[0] <= robot.radius <= trained.radii[1]:
+        cause = "a radius of {:g} to {:g} m, not {:g}".format(*trained.radii, robot.radius)
+    elif not trained.speeds[0] <= robot.max_speed <= trained.speeds[1]:
+        cause = "a top speed of {:g} to {:g} m/s, not {:g}".format(*trained.speeds, robot.max_speed)
+    else:
+        return Skills(actor, critics, trained)
+    raise InputError(
+        f"{f'the skills in {file}' if file else 'the shipped skills'} were trained for {cause}; make skills for "
+        "this robot with `comp-ltl train --robot ROBOT --out FILE` and pass them as --skills FILE"
+    )
+
+
+def _tensors(actor: Networks, critics: Networks) -> dict[str, torch.Tensor]:
+    return {"actor": actor.parameters, "critics": critics.parameters}

@@ -1,0 +1,83 @@
+"""An arena as the skills see it: line segments that the robot's centre must not cross unbidden."""
+
+import numpy as np
+import shapely
+
+from comp_ltl_ros.world.cells import Cells
+from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, Roadmap
+from comp_ltl_ros.world.shapes import Area, Floats, Indices, grown, outline_segments, polygons
+
+TOLERANCE = 0.004  # metres by which an edge may stray from the outline that it stands for
+BORDER_PIECE = 0.25  # metres; borders are cut up so that a door can be opened in one
+SOLID = -1
+MAPPED_WITHIN = 0.08  # a laser return this near to a known solid is that solid
+RETURN_GRID = 0.03  # metres; laser returns are thinned to one in each such square
+SHALLOWER = 0.015  # a cell counts as entered this much short of the planned depth
+
+
+class Terrain:
+    """Edges as the columns (x, y, dx, dy): solids grown by the robot's radius, and borders between cells.
+
+    `between` tells for each edge which two cells it parts, or that it is `SOLID`.
+    """
+
+    def __init__(self, roadmap: Roadmap) -> None:
+        self.cells = roadmap.cells
+        self.radius = roadmap.robot.radius
+        self.margin = roadmap.margin
+        self.depth = max(roadmap.margin - SHALLOWER, 0.7 * roadmap.margin)
+        self.extra_margin = max(roadmap.margin - DEFAULT_MARGIN, 0.0)
+        self.free = shapely.simplify(grown(roadmap.arena.floor, -self.radius), TOLERANCE)
+        self._open_floor = shapely.buffer(roadmap.arena.floor, -MAPPED_WITHIN, quad_segs=2)
+        shapely.prepare([self.free, self._open_floor])
+        solids = outline_edges(self.free)
+        borders, between = self._borders(roadmap.cells)
+        self.edges: Floats = np.hstack([solids, borders])
+        self.between: Indices = np.concatenate([np.full(solids.shape[1], SOLID), between])
+        self._index = shapely.STRtree(edge_lines(self.edges))
+
+    def border(self, one: int, other: int) -> int:
+        """Return the value of `between` on the edges that part two cells."""
+        return min(one, other) * len(self.cells.areas) + max(one, other)
+
+    def near(self, x: float, y: float, reach: float) -> Indices:
+        """Return the edges within reach of a point, and perhaps some more."""
+        return self._index.query(shapely.box(x - reach, y - reach, x + reach, y + reach))
+
+    def unmapped_edges(self, returns: Floats) -> Floats:
+        """Return edges around those of the (k, 2) laser returns that no known solid explains."""
+        unmapped = returns[shapely.contains_xy(self._open_floor, *returns.T)]
+        if not len(unmapped):
+            return np.zeros((4, 0))
+        thinned = unmapped[np.unique((unmapped // RETURN_GRID) @ [1, 1j], return_index=True)[1]]
+        return outline_edges(
+            shapely.multipoints(thinned).buffer(self.radius, quad_segs=4).simplify(2 * TOLERANCE)
+        )
+
+    def _borders(self, cells: Cells) -> tuple[Floats, Indices]:
+        lines = shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.boundary(cells.areas))))
+        between = np.array([self._parted_by(line) for line in lines])
+        pieces = shapely.segmentize(shapely.simplify(lines, TOLERANCE), BORDER_PIECE)
+        points, line = shapely.get_coordinates(pieces, return_index=True)
+        joined = line[1:] == line[:-1]
+        edges = np.hstack([points[:-1], np.diff(points, axis=0)])[joined].T
+        reachable = shapely.intersects(self.free, edge_lines(edges))
+        return edges[:, reachable], between[line[1:][joined][reachable]]
+
+    def _parted_by(self, line: shapely.LineString) -> int:
+        points = shapely.get_coordinates(line)
+        sides = np.diff(points, axis=0)
+        longest = np.argmax(np.hypot(*sides.T))
+        middle, (dx, dy) = points[longest] + sides[longest] / 2, sides[longest]
+        aside = 1e-7 * np.array([-dy, dx]) / np.hypot(dx, dy)
+        return self.border(self.cells.locate(middle + aside), self.cells.locate(middle - aside))
+
+
+def outline_edges(area: Area) -> Floats:
+    """Return the sides of an area as the columns (x, y, dx, dy), with the area on their left."""
+    sides = outline_segments(polygons(area))[0]
+    return np.vstack([sides[:, :2].T, (sides[:, 2:] - sides[:, :2]).T])
+
+
+def edge_lines(edges: Floats) -> np.ndarray:
+    return shapely.linestrings(np.stack([edges[:2].T, (edges[:2] + edges[2:]).T], axis=1))
