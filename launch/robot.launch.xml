@@ -30,6 +30,6 @@
     </node>
 
     <node if="$(var rviz)" pkg="rviz2" exec="rviz2"
-          args="-d '$(find-pkg-share comp_ltl_ros)/config/mission.rviz'"/>
+          args="-d $(find-pkg-share comp_ltl_ros)/config/mission.rviz"/>
   </group>
 </launch>

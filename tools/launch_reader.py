@@ -6,7 +6,6 @@ It reads only the tags that those files use, and refuses any other.
 import ctypes
 import os
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -20,6 +19,7 @@ from ament_index_python import PackageNotFoundError, get_package_prefix, get_pac
 
 PR_SET_PDEATHSIG = 1
 GRACE = 10.0  # seconds that the nodes get to shut down
+WORD = r"(?:\$\(.*?\)|\S)+"  # a space inside a substitution does not end it
 
 
 class LaunchError(Exception):
@@ -117,7 +117,7 @@ def _node(tag: ElementTree.Element, scope: Scope) -> Command:
         program = Path(get_package_prefix(package), "lib", package, name)
     except PackageNotFoundError:
         raise LaunchError(f"the package {package} is not installed in this environment") from None
-    arguments = [str(program), *map(scope.expand, shlex.split(tag.get("args", "")))]
+    arguments = [str(program), *map(scope.expand, re.findall(WORD, tag.get("args", "")))]
     arguments += ["--ros-args", "-r", "__ns:=/" + "/".join(scope.namespace), *scope.options]
     for parameter in tag:
         given = {key: scope.expand(value) for key, value in parameter.attrib.items()}

@@ -4,13 +4,12 @@ import itertools
 import math
 from contextlib import ExitStack
 from pathlib import Path
-from time import monotonic
 
 import numpy as np
 import shapely
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, Wrench
+from geometry_msgs.msg import PoseWithCovarianceStamped, Wrench
 from nav_msgs.msg import Odometry
 
 from comp_ltl_ros.errors import Code
@@ -57,25 +56,23 @@ class Rig(ExitStack):
         super().__init__()
         self.arena = load_arena(arena)
         self.stack = Stack(file, {"arena": arena, **arguments}, domain=domain)
-        self.track, self.commands = [], []  # rows of time, x, y and speed; the times of arrival
+        self.track, self.commands = [], []  # rows of time, x, y and speed; the forces commanded
         self.health = {}  # each node's latest diagnostic level
         self._namespace = arguments.get("namespace", "")
-        self._drive = (
-            (Wrench, "cmd_force") if arguments.get("robot", "ball") == "ball" else (Twist, "cmd_vel")
-        )
 
     def __enter__(self):
         super().__enter__()
         self.enter_context(self.stack)
-        self.client = self.enter_context(
-            MissionClient(self._namespace, timeout=HUNG, domain_id=self.stack.domain)
-        )
+        self.client = self.enter_context(self.another_client())
         self.node = self.client.node
         self.node.create_subscription(Odometry, "odom", self._on_odometry, 1000)
-        self.node.create_subscription(*self._drive, lambda _: self.commands.append(monotonic()), 1000)
+        self.node.create_subscription(Wrench, "cmd_force", self.commands.append, 1000)
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         self._places = self.node.create_publisher(PoseWithCovarianceStamped, "initialpose", 1)
         return self
+
+    def another_client(self):
+        return MissionClient(self._namespace, timeout=HUNG, domain_id=self.stack.domain)
 
     @property
     def point(self):
@@ -149,7 +146,8 @@ class Rig(ExitStack):
         return path.distance((floor or self.arena.floor).boundary)
 
     def _on_diagnostics(self, diagnostics):
-        self.health |= {status.name: status.level for status in diagnostics.status}
+        ours = [status for status in diagnostics.status if status.name.startswith(self.node.get_namespace())]
+        self.health |= {status.name: status.level for status in ours}
 
     def _on_odometry(self, odometry):
         position, velocity = odometry.pose.pose.position, odometry.twist.twist.linear
