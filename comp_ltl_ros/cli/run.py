@@ -64,7 +64,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
         raise InputError("--laps must be 1 or more, since nothing would end a simulated patrol")
     session = Session(args, report)
     monitor = session.read(args.formula)
-    timetable = [_event_change(*entry, session.roadmap.arena.events) for entry in args.event]
+    timetable = [_event_change(entry, session.roadmap.arena.events) for entry in args.event]
     follower, simulator = prepare(session, args)
     supervisor, trace = run_mission(
         session.planner,
@@ -124,9 +124,10 @@ def write_up(
     return f"{length:.2f} m in {seconds:.1f} s"
 
 
-def _event_change(seconds: str, name: str, value: str, events: tuple[str, ...]) -> "EventChange":
+def _event_change(entry: list[str], events: tuple[str, ...]) -> "EventChange":
     from comp_ltl_ros.sim.mission import EventChange
 
+    seconds, name, value = entry
     try:
         change = EventChange(amount(seconds), name, bool(("off", "on").index(value.lower())))
     except ValueError:

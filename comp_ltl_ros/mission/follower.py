@@ -70,6 +70,9 @@ class Follower:
         self._filter = PoseFilter()
         self._predictor = Predictor(roadmap.robot, PERIOD)
         self._resting_since = math.inf
+        self._run: LegRun | None = None
+        self._ending: Status | None = None  # what to report once the robot has stopped
+        self._crossing_floor = False  # on the way to a task that no neighbour meets
         self.start(())
         self.halt()
 
@@ -158,10 +161,10 @@ class Follower:
 
     def _next_leg(self) -> None:
         self._driven += 1
-        self._run: LegRun | None = None
+        self._run = None
         self._new_ways = self._stalls = 0
         self._crossing_floor = False
-        self._ending: Status | None = Status.ARRIVED if self._driven >= self._total else None
+        self._ending = Status.ARRIVED if self._driven >= self._total else None
 
     def _begin(self, time: float, state: State) -> LegRun | None:
         """Find the goals of the present leg. There are none if it is done, or cannot be."""

@@ -79,9 +79,8 @@ def way_over_floor(roadmap: Roadmap, task: Formula, point: Point) -> Floats | No
 
 def _rewards(task: Formula, goals: Sequence[frozenset[str]]) -> dict[str, Floats]:
     """Return the reward that each name in a task gives to goals at which the given names hold."""
-    return {
-        name: np.where([name in true for true in goals], REWARDS.high, REWARDS.low) for name in task.names
-    }
+    span = REWARDS.high - REWARDS.low
+    return {name: REWARDS.low + span * np.array([name in true for true in goals]) for name in task.names}
 
 
 def _is_right(values: Floats) -> np.ndarray:

@@ -48,7 +48,7 @@ def lay_course(terrain: Terrain, route: Floats, onward: Iterable[Floats] = ()) -
             if path_length(np.vstack(ahead)) > PREVIEW * SPACING or len(ahead) > PREVIEW:
                 break
     roles[_door(terrain, own, source, target)] = DOOR
-    preview = _points_along(np.vstack(ahead), SPACING * np.arange(1, PREVIEW + 1))
+    preview = _points_along(np.vstack(ahead), SPACING * np.arange(1, PREVIEW + 1, dtype=np.float64))
     return Course(np.hstack([own, preview]), source, target, following, roles)
 
 

@@ -27,7 +27,6 @@ from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Floats, Indices
 
 _OBSERVER = Observer()
-_NOWHERE = np.array([[FAR], [FAR], [1.0], [0.0]])  # an edge for when there is no other
 _TURNS = np.exp(2j * np.pi * np.arange(12) / 12)
 _OTHER_ACTIONS = np.concatenate([_TURNS, _TURNS / 2]).view(float).reshape(-1, 2).astype(np.float32)
 
@@ -97,7 +96,8 @@ class Pilot:
         near = terrain.near(state.x, state.y, RANGE + terrain.extra_margin)
         if not shapely.contains_xy(terrain.free, state.x, state.y):
             near = self._facing(near, state)
-        extra = np.hstack([_NOWHERE + [[state.x], [state.y], [0], [0]], terrain.unmapped_edges(returns)])
+        nowhere = [[state.x + FAR], [state.y], [0.0], [1.0]]  # so that there is always an edge
+        extra = np.hstack([nowhere, terrain.unmapped_edges(returns)])
         table = np.hstack([terrain.edges[:, near], extra])
         roles = np.full((len(self.courses), table.shape[1]), WALL, np.int8)
         roles[:, : len(near)] = self._roles[:, near]

@@ -31,7 +31,8 @@ class Scaling:
                 max(float(command[1]), -turn_rate), turn_rate
             ) * self.speed
         limit = self.robot.max_acceleration
-        x, y = shorten(*(float(force) * limit / self.scaled.max_acceleration for force in command), limit)
+        x, y = (float(force) * limit / self.scaled.max_acceleration for force in command)
+        x, y = shorten(x, y, limit)
         missing_drag = limit / self.speed - drag(self.robot)  # of a robot held under its top speed
         return shorten(x - missing_drag * state.vx, y - missing_drag * state.vy, limit)
 

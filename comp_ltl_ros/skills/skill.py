@@ -96,9 +96,10 @@ def load_skills(robot: Robot, file: str | Path | None = None, device: str = "aut
         cause = "a top speed of {:g} to {:g} m/s, not {:g}".format(*trained.speeds, robot.max_speed)
     else:
         return Skills(actor, critics, trained)
+    subject = f"the skills in {file}" if file else "the shipped skills"
     raise InputError(
-        f"{f'the skills in {file}' if file else 'the shipped skills'} were trained for {cause}; make skills for "
-        "this robot with `comp-ltl train --robot ROBOT --out FILE` and pass them as --skills FILE"
+        f"{subject} were trained for {cause}; make skills for this robot with "
+        "`comp-ltl train --robot ROBOT --out FILE` and pass them as --skills FILE"
     )
 
 

@@ -61,8 +61,8 @@ class Adam:
         assert parameters.grad is not None
         first, second = self.moments
         self.step = partial(
-            adam, [parameters], [parameters.grad], [first], [second], [], [self.steps], fused=True, amsgrad=False,
-            beta1=0.9, beta2=0.999, lr=learning_rate, weight_decay=0.0, eps=1e-8, maximize=False,
+            adam, [parameters], [parameters.grad], [first], [second], [], [self.steps], fused=True,
+            amsgrad=False, beta1=0.9, beta2=0.999, lr=learning_rate, weight_decay=0.0, eps=1e-8, maximize=False,
         )  # fmt: skip
 
 

@@ -1,6 +1,6 @@
 """Builds the worlds that training drives in: chains of legs through random arenas, as plain arrays."""
 
-from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -11,11 +11,12 @@ from comp_ltl_ros.skills.layouts import random_layout
 from comp_ltl_ros.skills.observation import EDGES, FAR, PREVIEW, RANGE, WALL
 from comp_ltl_ros.skills.terrain import TOLERANCE, Terrain, edge_lines, outline_edges
 from comp_ltl_ros.world.arena import parse_arena
+from comp_ltl_ros.world.graph import spread, trace_back
 from comp_ltl_ros.world.rays import Segments
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Floats, grown
-from comp_ltl_ros.world.ways import Ways
+from comp_ltl_ros.world.taut import pull_taut
 
 CHAINS_PER_ARENA = 8
 UNMAPPED_SHARE = 0.6  # of the legs on which an obstacle is tried; it fits on few
@@ -32,28 +33,25 @@ def build_worlds(legs: int, radii: tuple[float, float], seed: int) -> Worlds:
             continue
         terrain = Terrain(roadmap)
         for _ in range(CHAINS_PER_ARENA):
-            routes = list(_wander(roadmap, random))
+            routes = _wander(roadmap, random)
             for index, route in enumerate(routes):
                 built.append(_leg(terrain, lay_course(terrain, route, routes[index + 1 :]), random))
     return Worlds(*(np.concatenate(column) for column in zip(*built, strict=True)))
 
 
-def _wander(roadmap: Roadmap, random: np.random.Generator) -> Iterator[Floats]:
-    """Yield the routes of a few legs in a row."""
-    spots = random.uniform(roadmap.arena.bounds[:2], roadmap.arena.bounds[2:], (8, 2))
-    point = spots[np.argmax(shapely.contains_xy(roadmap.free, *spots.T))]
-    if not shapely.contains_xy(roadmap.free, *point):
-        return
-    for _ in range(random.integers(1, 7)):
-        ways = Ways(roadmap, point)
-        if not len(ways.places):
-            return
-        entries = np.flatnonzero(ways.places == random.choice(np.unique(ways.places)))
-        # A plan's entry points are near, though seldom the very nearest.
-        entry = entries[np.argmin(ways.distances[entries] + random.exponential(0.7, len(entries)))]
-        route = ways.route(int(entry))
-        point = route[-1]
-        yield route
+def _wander(roadmap: Roadmap, random: np.random.Generator) -> list[Floats]:
+    """Return the routes of a few legs in a row, pulled taut together as a plan's are."""
+    place_of, nodes = roadmap.graph.place, [int(random.integers(len(roadmap.graph.place)))]
+    for _ in range(random.integers(1, 8)):
+        passable = np.arange(len(roadmap.places)) == place_of[nodes[-1]]
+        cost, parent = spread(roadmap.graph, np.array(nodes[-1:]), np.zeros(1), passable)
+        entries = np.flatnonzero(np.isfinite(cost) & ~passable[place_of])
+        if len(entries):
+            entries = entries[place_of[entries] == random.choice(np.unique(place_of[entries]))]
+            entry = entries[np.argmin(cost[entries] + random.exponential(0.7, len(entries)))]
+            nodes += list(trace_back(parent, int(entry)))[1:]
+    route = pull_taut(roadmap.fences, roadmap.nodes.pick(np.array(nodes)).pinned(0))
+    return [route.points[first : last + 1] for first, last in pairwise([0, *route.entries])]
 
 
 def _leg(terrain: Terrain, course: Course, random: np.random.Generator) -> Worlds:
