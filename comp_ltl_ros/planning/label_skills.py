@@ -63,12 +63,17 @@ def _choose_skills(
     if run is None or (len(run.prefix) == 1 and run.cycle is None):
         raise _refusal("pruning left no run that satisfies the formula")
 
-    def skills(states: Indices | None) -> list[Formula]:
-        edges = itertools.pairwise([] if states is None else states.tolist())
-        symbols = (sorted(pruned.edges[edge]["symbols"]) for edge in edges)
-        return [conjunction([proposition(name) for name in names]) for names, _ in itertools.groupby(symbols)]
-
-    return skills(run.prefix), skills(run.cycle)
+    cycle = [] if run.cycle is None else run.cycle.tolist()
+    edges = [*itertools.pairwise(run.prefix.tolist()), *itertools.pairwise(cycle), *itertools.pairwise(cycle)]
+    chosen: list[frozenset[str]] = [frozenset()]
+    for edge in reversed(edges):
+        # Any of an edge's symbols takes it. Use those that end there, or else those of the next edge.
+        symbols = pruned.edges[edge]["symbols"]
+        chosen.append(symbols & problem.letters[edge[1]] or symbols & chosen[-1] or frozenset([min(symbols)]))
+    skills = [conjunction([proposition(name) for name in sorted(names)]) for names in chosen[:0:-1]]
+    split = len(run.prefix) - 1
+    once, again = skills[:split], skills[split : split + len(cycle[1:])]
+    return [skill for skill, _ in itertools.groupby(once)], [skill for skill, _ in itertools.groupby(again)]
 
 
 def _drive(problem: Problem, skills: list[Formula], path: list[int]) -> list[int]:

@@ -14,7 +14,7 @@ from comp_ltl_ros.logic.monitor import Monitor, Obligation
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.planning.reach import why_out_of_reach
-from comp_ltl_ros.planning.search import Search, meet
+from comp_ltl_ros.planning.search import Search, meet, small_conflict
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.graph import trace_back
 from comp_ltl_ros.world.roadmap import Roadmap
@@ -53,23 +53,25 @@ class _Case:
         self.point, self.checkpoint = point, checkpoint
 
     def explain(self, obligations: Sequence[Obligation]) -> str:
-        conflict = _smallest(obligations, self.impossible)
+        suspects = len(obligations) > _FEW_PARTS and small_conflict(
+            self.problem, obligations, self.checkpoint
+        )
+        conflict = _smallest(suspects or obligations, self.impossible)
         parts = [part.automaton.formula for part in conflict]
         listed = " and ".join(
             f"({part})" if len(part.args) > 1 and len(parts) > 1 else str(part) for part in parts
         )
         whole = [part.automaton.formula for part in obligations]
-        for suspects in (parts, whole):
-            if len(suspects) <= _FEW_PARTS and self.contradictory(suspects):
-                culprits = conjunction(_smallest(suspects, self.contradictory))
+        for some in (parts, whole):
+            if len(some) <= _FEW_PARTS and self.contradictory(some):
+                culprits = conjunction(_smallest(some, self.contradictory))
                 return f"the formula contradicts itself: nothing satisfies {culprits}"
         if not conflict[0].states:
             return self.already_violated(parts[0])
-        if cause := self.out_of_reach(conflict):
-            return cause
+        cause = self.out_of_reach(conflict)
         if len(parts) == 1:
-            return f"no route in this arena satisfies {listed}"
-        return f"{listed} conflict in this arena: without any one of them, the others could be met"
+            return cause or f"no route in this arena satisfies {listed}"
+        return f"{listed} conflict in this arena: {cause or 'without any one, the rest of them could be met'}"
 
     def impossible(self, obligations: Sequence[Obligation]) -> bool:
         if all(part.met_by_staying(self.letter) for part in obligations):

@@ -1,5 +1,6 @@
 """The product search: the cheapest run of a transition system that meets some obligations."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from comp_ltl_ros.planning.cycles import cheapest_cycle
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem, Run
 from comp_ltl_ros.planning.product import Product
-from comp_ltl_ros.planning.tours import order_visits
+from comp_ltl_ros.planning.tours import form_of, order_visits
 from comp_ltl_ros.world.shapes import Flags, Floats, Indices
 
 _FIRST_EFFORT = 4_000_000  # pairs of a node and a state before the search turns into a beam search
@@ -47,7 +48,7 @@ def meet(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkp
         best = min(filter(None, (run, toured)), key=lambda run: run.rank, default=None)
         if best and (best.cycle is None or search.cannot_end):
             return best
-        if effort == _FIRST_EFFORT and not best and _has_small_conflict(problem, obligations, checkpoint):
+        if effort == _FIRST_EFFORT and not best and small_conflict(problem, obligations, checkpoint):
             return None
         effort *= 3
 
@@ -104,21 +105,30 @@ class Search:
                     yield nodes, costs, seed
 
 
-def _has_small_conflict(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkpoint) -> bool:
-    """Say whether one obligation fails beside the invariants, or beside those that share a name with it.
+def small_conflict(
+    problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkpoint
+) -> list[Obligation] | None:
+    """Return a part of the obligations that cannot be met, if a likely one fails.
 
     This proves most large missions impossible without searching their whole product.
     """
-    invariants = [
-        part
-        for part in obligations
-        if part.automaton.machine.states == 1 and not part.automaton.machine.marks
-    ]
-    others = [part for part in obligations if part not in invariants]
-    for part in others:
-        related = [other for other in others if other is part or other.automaton.names & part.automaton.names]
-        for subset in ([part], related) if 1 < len(related) < len(others) else ([part],):
-            search = Search(problem, [*invariants, *subset], checkpoint)
-            if search.run() is None and search.complete:
-                return True
-    return False
+    invariants = [part for part in obligations if form_of(part)[0] == "G"]
+    for subset in _likely_conflicts([part for part in obligations if part not in invariants]):
+        search = Search(problem, invariants + subset, checkpoint, _FIRST_EFFORT // 8)
+        if search.run() is None and search.complete:
+            return invariants + subset
+    return None
+
+
+def _likely_conflicts(parts: list[Obligation]) -> Iterator[list[Obligation]]:
+    """Yield each part, each with those that share a name, and all but the plain visits with each visit."""
+    yield from ([part] for part in parts)
+    for part in parts:
+        related = [other for other in parts if other.automaton.names & part.automaton.names]
+        if 1 < len(related) < len(parts):
+            yield related
+    rules = [part for part in parts if form_of(part)[0] not in ("F", "GF")]
+    names = frozenset().union(*(part.automaton.names for part in rules))
+    tangled = [part for part in parts if part in rules or part.automaton.names & names]
+    yield from ([*tangled, part] for part in parts if part not in tangled)
+    yield from map(list, itertools.combinations(rules, 2))

@@ -32,7 +32,7 @@ def order_visits(problem: Problem, obligations: Sequence[Obligation], checkpoint
     """Put the conjuncts of the forms F p and GF p in order, if there are many."""
     once, again, always, others = [], [], [], []
     for part in obligations:
-        operators, condition = _unwrap(part.automaton.formula)
+        operators, condition = form_of(part)
         if operators == "F" and part.states == {part.automaton.machine.start}:
             once.append((part, condition))
         elif operators == "GF":
@@ -58,9 +58,9 @@ def order_visits(problem: Problem, obligations: Sequence[Obligation], checkpoint
     return Tour(ordered, not others, proven)
 
 
-def _unwrap(formula: Formula) -> tuple[str, Formula]:
+def form_of(part: Obligation) -> tuple[str, Formula]:
     """Return the F and G operators around a Boolean formula, and that formula; "?" for any other form."""
-    operators = ""
+    operators, formula = "", part.automaton.formula
     while formula.op in ("F", "G"):
         operators, formula = operators + formula.op, formula.args[0]
     return operators if formula.is_boolean else "?", formula

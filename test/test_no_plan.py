@@ -1,0 +1,139 @@
+"""Refusals: why there is no plan, waiting for events, and the limits on planning."""
+
+import pytest
+from small_arenas import planner_for, word_of
+
+from comp_ltl_ros.errors import Code, LimitError, MissionError, NoPlanError
+from comp_ltl_ros.logic import translator
+from comp_ltl_ros.planning import astar, deadline
+
+REGIONS = {
+    "a": [1, 1, 0.5],
+    "b": [3, 1, 0.5],
+    "moat": [5, 0, 6, 6],
+    "keep": [7, 1, 0.5],
+    "cell": [0, 4.5, 1, 6],
+    "nook": [2.5, 5, 3.5, 6],
+    "away": [50, 50, 1],
+    "speck": [3, 3, 0.03],
+    "buried": [7, 4, 7.5, 4.5],
+}
+WALLS = [[0, 4, 2, 4.2], [1.8, 4, 2, 6], [2, 4, 3, 4.2], [3.3, 4, 4, 4.2], [3.8, 4, 4, 6], [6.8, 3.8, 8, 5]]
+
+
+@pytest.fixture(scope="module")
+def planner():
+    return planner_for([0, 0, 8, 6], REGIONS, WALLS)
+
+
+@pytest.mark.parametrize(
+    ("formula", "reason"),
+    [
+        ("F a & F b & G !a", "contradicts itself: nothing satisfies F a & G !a"),
+        ("false", "contradicts itself"),
+        ("G a", "the start already violates G a.*FG a"),
+        ("a U b", r"the start already violates a U b.*F\(a & \(a U b\)\)"),
+        ("F a & F cell", "cell is out of reach: it is walled off"),
+        ("F nook", r"nook is out of reach: .*too narrow for the robot \(0.4 m wide"),
+        (
+            "F keep & F a & G !moat & G !b",
+            "keep is out of reach: .*crosses moat, which is forbidden by G !moat$",
+        ),
+        ("!moat U keep", "keep is out of reach: .*crosses moat"),
+        ("GF away", "away is out of reach: it lies outside the map, which spans x from 0 to 8"),
+        ("F speck", "speck is out of reach: .*margin"),
+        ("F buried", "buried is out of reach: .*within walls"),
+        ("F(a & b)", "a & b is out of reach: it holds nowhere"),
+        ("F cell | F nook", "cell is out of reach.*nook is out of reach"),
+        ("F keep & FG a & G !cell & FG b", "^no plan: FG a and FG b conflict"),
+        ("F moat & (!a U b) & F keep & (!b U a)", r"^no plan: \(!a U b\) and \(!b U a\) conflict"),
+    ],
+)
+def test_reasons(planner, formula, reason):
+    with pytest.raises(NoPlanError, match=reason):
+        planner.plan(formula, (2, 2.5))
+
+
+def test_standing_in_a_forbidden_region(planner):
+    with pytest.raises(NoPlanError, match="already violates G !a: the robot stands in a"):
+        planner.plan("F b & G !a", (1, 1))
+
+
+def test_a_strip_of_floor_too_thin_to_enter_is_named():
+    planner = planner_for([0, 0, 6, 2], {"a": [0, 0, 3, 2], "b": [3.03, 0, 6, 2]})
+    with pytest.raises(NoPlanError, match="strip of floor thinner than"):
+        planner.plan("F b", (1, 1))
+
+
+@pytest.fixture(scope="module")
+def row_of_regions():
+    return planner_for([0, 0, 62, 4], {f"r{index}": [2 * index + 2, 1, 0.4] for index in range(30)})
+
+
+@pytest.mark.parametrize(
+    "conflict", ["(!r3 U r4) & (!r4 U r3)", "F(r1 & r2)", "G !r7", "FG r1 & FG r2", "FG r1 & GF r2"]
+)
+def test_a_conflict_is_found_in_a_mission_too_large_to_search(row_of_regions, conflict):
+    with pytest.raises(NoPlanError):
+        row_of_regions.plan(" & ".join(f"F r{index}" for index in range(30)) + " & " + conflict, (1, 3))
+
+
+def test_planning_can_be_cancelled(row_of_regions):
+    asked = iter(range(1000))
+    with pytest.raises(MissionError) as caught:
+        row_of_regions.plan(
+            " & ".join(f"F r{i}" for i in range(30)), (1, 3), cancelled=lambda: next(asked) > 50
+        )
+    assert caught.value.code is Code.CANCELLED
+
+
+def slow_to_translate():
+    return "F(" + " & ".join(f"F(r{index} & X r{index + 1})" for index in range(25)) + ")"
+
+
+def test_a_translation_can_be_cancelled_and_the_next_one_works(row_of_regions):
+    asked = iter(range(1000))
+    with pytest.raises(MissionError, match="cancelled"):
+        row_of_regions.read(slow_to_translate(), cancelled=lambda: next(asked) > 3)
+    assert not row_of_regions.read("XXX(r1 W r2)").violated
+
+
+def test_the_limit_on_translation_time(row_of_regions, monkeypatch):
+    monkeypatch.setattr(translator, "MAX_SECONDS", 1)
+    monkeypatch.setattr(translator, "_idle", [])
+    with pytest.raises(LimitError, match="limit of 1 s"):
+        row_of_regions.read(slow_to_translate())
+
+
+def test_the_limits_on_search_time_and_size(row_of_regions, monkeypatch):
+    formula = " & ".join(f"F(r{index} & F r{index + 15})" for index in range(15))
+    monitor = row_of_regions.read(formula)
+    monkeypatch.setattr(astar, "MAX_PAIRS", 100_000)
+    with pytest.raises(LimitError, match="limit of 100,000 states"):
+        row_of_regions.plan(monitor, (1, 3))
+    monkeypatch.setattr(deadline, "MAX_SECONDS", 0)
+    with pytest.raises(LimitError, match="limit of 0 s"):
+        row_of_regions.plan(monitor, (1, 3))
+
+
+@pytest.fixture(scope="module")
+def flat():
+    regions = {"k": [1, 1, 0.5], "d": [4, 0, 5, 4], "b": [8, 1, 0.5], "p": [2.5, 3, 0.5]}
+    return planner_for([0, 0, 9, 4], regions, events=["shut", "low"])
+
+
+def test_the_robot_does_what_it_can_and_waits_in_the_last_region(flat):
+    monitor = flat.read("F(k & F b) & G(shut -> !d)").after(frozenset({"shut"}))
+    plan = flat.plan(monitor, (3, 1))
+    assert (word_of(plan.legs), plan.waits_for) == ("k", ("shut",))
+
+
+def test_a_patrol_docks_and_waits_while_the_flag_is_up(flat):
+    formula = "GF p & GF b & G(low -> (p U (!p U k))) & G((low & k) -> (k W !low))"
+    plan = flat.plan(flat.read(formula).after(frozenset({"low"})), (3, 1))
+    assert (word_of(plan.legs), plan.waits_for) == ("k", ("low",))
+
+
+def test_a_change_that_would_not_help_is_not_waited_for(flat):
+    with pytest.raises(NoPlanError):
+        flat.plan("F(b & shut) & G !d", (3, 1))
