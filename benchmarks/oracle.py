@@ -198,15 +198,19 @@ def drive(arena, routes):
     samples = np.r_[0, np.arange(0.00071, along[-1], 0.002), along[-1]]  # askew, to miss exact borders
     points = np.column_stack([np.interp(samples, along, axis) for axis in corners.T])
     codes, names = letter_codes(arena, *points.T)
-    runs = [(code, len(list(run))) for code, run in itertools.groupby(codes.tolist())]
-    kept = [code for index, (code, size) in enumerate(runs) if size > 10 or not _is_sliver(runs, index)]
+    firsts = np.r_[0, np.flatnonzero(np.diff(codes)) + 1]
+    kept = [codes[0]]
+    for first, end in itertools.pairwise([*firsts[1:], len(codes)]):
+        between_two = end < len(codes) and codes[end] != codes[first - 1]
+        if not (between_two and end - first <= 10 and _is_sliver(arena, points[first], codes[first])):
+            kept.append(codes[first])
     word = [letter_of(code, names) for code, _ in itertools.groupby(kept)]
     return word, floor_of(arena).boundary.distance(line) - RADIUS
 
 
-def _is_sliver(runs, index):
-    """Say whether a short run only lies between two borders that count as one."""
-    if not 0 < index < len(runs) - 1:
-        return False
-    (before, _), (code, _), (after, _) = runs[index - 1 : index + 2]
-    return before != after and code & ~(before | after) == 0 and before & after & ~code == 0
+def _is_sliver(arena, point, code):
+    """Say whether a letter is nowhere 1 cm wide near a point, so that its two borders count as one."""
+    x, y = np.meshgrid(*[np.linspace(-0.03, 0.03, 31)] * 2)
+    return not ndimage.binary_erosion(
+        letter_codes(arena, x + point[0], y + point[1])[0] == code, np.ones((6, 6))
+    ).any()

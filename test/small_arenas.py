@@ -24,7 +24,7 @@ def shape(numbers):
 
 
 def grid_arena(picture, legend="", start=None):
-    """Each character is a square of 1 m: # wall, . floor, S the start, a letter a label, a digit by the legend."""
+    """Each character is 1 m square: # wall, . floor, S start, a letter a label, a digit as in the legend."""
     meanings = dict(entry.split("=") for entry in legend.split())
     rows = picture.split("/")
     content = {"bounds": [0, -len(rows), len(rows[0]), 0], "obstacles": [], "regions": []}

@@ -78,6 +78,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--seed": {"metavar": "N", "type": count, "default": 0, "help": "seed of all randomness (default 0)"},
     "--device": {"choices": ("auto", "cpu", "cuda"), "default": "auto", "help": "where the networks run"},
     "--plot": {"metavar": "FILE", "type": file_ending_in(*PICTURE_FORMATS), "help": "write a picture"},
+    "--plot-or-gif": {
+        "metavar": "FILE",
+        "type": file_ending_in(*PICTURE_FORMATS, ".gif"),
+        "help": "write a picture, or an animation if FILE ends in .gif",
+    },
     "--trace": {"metavar": "FILE", "type": output_file, "help": "write the poses driven as CSV"},
 }
 ARENA = ("arena", "--robot", "--start", "--margin")  # what a `Session` needs
@@ -87,4 +92,4 @@ PLANNING = ("--detour", "--abstraction")  # and what it heeds
 def add(parser: argparse.ArgumentParser, *names: str) -> None:
     """Add shared arguments by name."""
     for name in names:
-        parser.add_argument(name, **_OPTIONS[name])
+        parser.add_argument(name.removesuffix("-or-gif"), **_OPTIONS[name])

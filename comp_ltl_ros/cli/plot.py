@@ -19,9 +19,10 @@ from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.palette import region_colours
 from comp_ltl_ros.world.shapes import Area, Floats, polygons
 
-_SOLID, _FLOOR, _INK = "#4b5058", "#ece9e2", "#1d2025"
+_SOLID, _FLOOR, INK = "#4b5058", "#ece9e2", "#1d2025"
+DRIVEN = "#e0451f"
 _MOST_TITLES = 80
-_TEXT_AS_TYPED: Any = {"text.parse_math": False, "text.usetex": False}
+TEXT_AS_TYPED: Any = {"text.parse_math": False, "text.usetex": False}
 
 
 def plot_run(
@@ -33,17 +34,17 @@ def plot_run(
     start: Sequence[float] | None = None,
 ) -> None:
     """Write a picture in the format that the file's ending names. `driven` has rows of x and y."""
-    with matplotlib.rc_context(_TEXT_AS_TYPED):
+    with matplotlib.rc_context(TEXT_AS_TYPED):
         axes = arena_axes(arena, title)
         if plan is not None:
             draw_plan(axes, plan)
         if driven is not None and len(driven):
-            axes.plot(*np.transpose(driven)[:2], color="#e0451f", linewidth=2, label="driven", zorder=4)
-            axes.plot(*driven[-1][:2], "s", color="#e0451f", markeredgecolor="white", label="end", zorder=6)
+            axes.plot(*np.transpose(driven)[:2], color=DRIVEN, linewidth=2, label="driven", zorder=4)
+            axes.plot(*driven[-1][:2], "s", color=DRIVEN, markeredgecolor="white", label="end", zorder=6)
             start = driven[0][:2].tolist()
         if start := start or arena.start:
             axes.plot(
-                *start[:2], "o", color=_INK, markeredgecolor="white", markersize=8, label="start", zorder=6
+                *start[:2], "o", color=INK, markeredgecolor="white", markersize=8, label="start", zorder=6
             )
             axes.figure.legend(loc="outside lower center", ncols=5, frameon=False)
         save(axes, file)
@@ -60,7 +61,7 @@ def arena_axes(arena: Arena, title: str = "") -> Axes:
     axes.set(xlabel="x (m)", ylabel="y (m)")
     axes.set_title(textwrap.fill(title, 80, max_lines=3), fontsize=11)
     _fill(axes, arena.floor, facecolor=_FLOOR, linewidth=0)
-    axes.grid(color=_INK, alpha=0.1)
+    axes.grid(color=INK, alpha=0.1)
 
     shown = [
         (r, r.area.intersection(arena.floor), c)
@@ -68,7 +69,7 @@ def arena_axes(arena: Arena, title: str = "") -> Axes:
     ]
     shown.sort(key=lambda item: -item[1].area)
     for index, (region, area, colour) in enumerate(shown):
-        _fill(axes, area, facecolor=(*colour, 0.65), edgecolor=(0, 0, 0, 0.45), linewidth=0.7)
+        _fill(axes, area, facecolor=(*colour, 0.5), edgecolor=(0, 0, 0, 0.45), linewidth=0.7)
         if len(shown) <= _MOST_TITLES and area.area > 0:
             clear = area.difference(shapely.union_all([smaller for _, smaller, _ in shown[index + 1 :]]))
             piece = max(polygons(clear if clear.area > 0 else area), key=lambda piece: piece.area)
@@ -81,7 +82,7 @@ def arena_axes(arena: Arena, title: str = "") -> Axes:
                 ha="center",
                 va="center",
                 fontsize=8,
-                color=_INK,
+                color=INK,
                 zorder=5,
                 clip_on=True,
             )
@@ -89,7 +90,7 @@ def arena_axes(arena: Arena, title: str = "") -> Axes:
 
 
 def draw_plan(axes: Axes, plan: Plan) -> None:
-    for legs, colour, label in ((plan.prefix, _INK, "planned"), (plan.cycle, "#0b7a55", "planned cycle")):
+    for legs, colour, label in ((plan.prefix, INK, "planned"), (plan.cycle, "#0b7a55", "planned cycle")):
         if legs:
             route = np.concatenate([leg.route for leg in legs])
             axes.plot(*route.T, "--", color=colour, linewidth=1.2, label=label, zorder=4.5)

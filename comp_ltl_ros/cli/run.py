@@ -9,6 +9,7 @@ from comp_ltl_ros.errors import InputError
 
 if TYPE_CHECKING:
     from comp_ltl_ros.cli.session import Session
+    from comp_ltl_ros.logic.monitor import Monitor
     from comp_ltl_ros.mission.follower import Follower
     from comp_ltl_ros.planning.plan import Plan
     from comp_ltl_ros.sim.builtin import Simulator
@@ -40,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_driving_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, "--skills", "--seed", "--device", "--plot", "--trace")
+    options.add(parser, "--skills", "--seed", "--device", "--plot-or-gif", "--trace")
     for name, metavar, meaning in (
         ("--pose-noise", "M", "standard deviation of the simulated localisation"),
         ("--delay", "S", "time that the simulated robot takes to obey"),
@@ -80,7 +81,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
         describe(supervisor.first_plan, report)
         report.say(f"word: {' '.join(map(spell, supervisor.word))}")
     report.add(word=[sorted(letter) for letter in supervisor.word])
-    driven = write_up(args, report, follower, trace, supervisor.first_plan, str(monitor.formula))
+    driven = write_up(args, report, follower, trace, supervisor.first_plan, str(monitor.formula), monitor)
     if supervisor.error is not None:
         raise supervisor.error
     report.conclude(f"done: {driven}")
@@ -106,6 +107,7 @@ def write_up(
     trace: "Trace",
     plan: "Plan | None",
     title: str,
+    monitor: "Monitor | None" = None,
 ) -> str:
     """Report a drive and write its files, whether or not it went well. Return it in a few words."""
     from comp_ltl_ros.files import write_whole
@@ -117,7 +119,11 @@ def write_up(
     )
     if args.trace:
         write_whole(args.trace, trace.csv())
-    if args.plot:
+    if args.plot and args.plot.suffix.lower() == ".gif":
+        from comp_ltl_ros.cli.animation import animate_run
+
+        animate_run(args.plot, driver.roadmap, plan, trace, monitor, title)
+    elif args.plot:
         from comp_ltl_ros.cli.plot import plot_run
 
         plot_run(args.plot, driver.roadmap.arena, plan, trace.points, title)

@@ -7,10 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-import shapely
-
 from comp_ltl_ros.cli.report import Report
-from comp_ltl_ros.errors import InputError
 from comp_ltl_ros.logic.monitor import Monitor
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
@@ -42,18 +39,7 @@ class Session:
 
     @property
     def start(self) -> Pose:
-        """Where the robot starts, which must leave room for its body."""
-        arena, radius = self.roadmap.arena, self.roadmap.robot.radius
-        x, y, _ = pose = arena.start_pose(self._args.start)
-        room = 1.0 + radius
-        if not shapely.contains_xy(self.roadmap.free, x, y):
-            room = arena.floor.boundary.distance(shapely.Point(x, y))
-        if room < radius - 1e-6:
-            raise InputError(
-                f"the start ({x:g}, {y:g}) is {room:.3g} m from a wall or obstacle, "
-                f"less than the robot's radius of {radius:g} m"
-            )
-        return pose
+        return self.roadmap.start_pose(self._args.start)
 
     def read(self, text: str) -> Monitor:
         """Translate a formula and echo it."""

@@ -25,7 +25,7 @@ def label_only_run(
     Raises NoPlanError if there are no such skills, or if their run fails the formula.
     """
     once, again = _choose_skills(pruned, problem, monitor, checkpoint)
-    path = _drive(problem, once + again, [])
+    path = _drive(problem, once or again, [])
     lap_starts: dict[int, int] = {}
     while path[-1] not in lap_starts:  # laps may differ until one ends where another began
         checkpoint()

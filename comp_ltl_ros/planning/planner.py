@@ -60,12 +60,15 @@ class Planner:
         """Parse and translate a formula, into a monitor that has read no letter yet."""
         return build_monitor(parse_formula(text, self.roadmap.arena.propositions), start_deadline(cancelled))
 
-    def plan(self, mission: str | Monitor, point: Point, cancelled: Callable[[], bool] | None = None) -> Plan:
+    def plan(
+        self, mission: str | Monitor, point: Point | None = None, cancelled: Callable[[], bool] | None = None
+    ) -> Plan:
         """Plan a formula from a point, or the rest of a mission whose monitor has read the word so far.
 
-        Raises NoPlanError with the reason if there is no plan.
+        The point defaults to the arena's start. Raises NoPlanError with the reason if there is no plan.
         """
         monitor = self.read(mission, cancelled) if isinstance(mission, str) else mission
+        point = self.roadmap.start_pose() if point is None else point
         arena, cells = self.roadmap.arena, self.roadmap.cells
         events = frozenset(arena.events) & (monitor.letter or frozenset())
         monitor = monitor.after(cells.letters[cells.locate(point)] | events)

@@ -91,3 +91,8 @@ class ArenaFile(Section):
         if self.bounds is None and self.map is None:
             raise ValueError("an arena needs `bounds: [xmin, ymin, xmax, ymax]` or `map: FILE`")
         return self
+
+
+def json_schema() -> dict[str, Any]:
+    """Return the JSON Schema of an arena file, for editors."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **ArenaFile.model_json_schema()}

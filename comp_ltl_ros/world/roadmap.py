@@ -1,13 +1,14 @@
 """The roadmap: where a robot can drive in an arena while it keeps its margins."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
 from comp_ltl_ros.errors import InputError, LimitError
-from comp_ltl_ros.world.arena import Arena
+from comp_ltl_ros.world.arena import Arena, Pose
 from comp_ltl_ros.world.cells import ONE_BORDER, Cells, Letter
 from comp_ltl_ros.world.fences import Fences, build_fences
 from comp_ltl_ros.world.graph import Graph, build_graph
@@ -48,6 +49,18 @@ class Roadmap:
     hubs: Indices  # the nodes at which sight lines may end
     hub_grid: SegmentGrid
 
+    def start_pose(self, given: Sequence[float] | None = None) -> Pose:
+        """Return `given` or else the arena's start, which must leave room for the robot's body."""
+        x, y, _ = pose = self.arena.start_pose(given)
+        if not shapely.contains_xy(self.free, x, y):
+            room = self.arena.floor.boundary.distance(shapely.Point(x, y))
+            if room < self.robot.radius - 1e-6:
+                raise InputError(
+                    f"the start ({x:g}, {y:g}) is {room:.3g} m from a wall or obstacle, "
+                    f"less than the robot's radius of {self.robot.radius:g} m"
+                )
+        return pose
+
     def sighted(self, point: Floats, place: int) -> tuple[Indices, Floats]:
         """Return nodes that join a point of a place to the roadmap, and their distances."""
         hub_places = self.graph.place[self.hubs]
@@ -66,7 +79,7 @@ def build_roadmap(arena: Arena, robot: Robot, margin: float = DEFAULT_MARGIN) ->
     cells = Cells(arena)
     if len(cells.areas) > MAX_CELLS:
         raise LimitError(f"the regions overlap into more than the limit of {MAX_CELLS:,} cells")
-    free = grown(arena.floor, -(robot.radius + margin))
+    free = grown(arena.floor, -(robot.radius + margin + ARC_TOLERANCE))  # chords cut corners
     cores = shapely.multipolygons(polygons(grown(np.array(cells.areas), -margin)))
     areas = [] if cores is None else polygons(cores.intersection(free))
     areas = [area for area in shapely.simplify(areas, ARC_TOLERANCE / 4) if area.area > 1e-7]
