@@ -3,8 +3,8 @@
 import signal
 
 import pytest
-from rig import Rig, write_parameters
 
+from benchmarks.rig import Rig, write_parameters
 from comp_ltl_ros.errors import Code
 
 MISSION = "F far & G !pit"

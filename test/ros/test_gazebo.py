@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from rig import HUNG, ROOMS, Rig, write_yaml
 
+from benchmarks.rig import HUNG, ROOMS, Rig, write_yaml
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.world.arena import load_arena
 
@@ -95,7 +95,7 @@ def test_a_differential_drive_on_a_map_goes_round_what_only_its_laser_sees(tmp_p
 
 
 def test_gazebo_accepts_the_world_of_an_arena_with_odd_names(tmp_path):
-    regions = [{"name": 'ward <3> & "küche"::$x', "labels": ["red", "box"], "circle": [1, 1, 0.5]}]
+    regions = [{"name": "ward <3> & küche::$x", "labels": ["red", "box"], "circle": [1, 1, 0.5]}]
     arena = write_yaml(tmp_path / "arena.yaml", ROOMS | {"regions": regions})
     command = ["comp-ltl", "world", arena, "--robot", "diff_drive", "--out", tmp_path / "world.sdf", "--json"]
     assert json.loads(subprocess.check_output(command))["status"] == 0

@@ -9,9 +9,9 @@ import pytest
 import shapely
 from nav_msgs.msg import Path
 from rclpy.action import ActionClient
-from rig import HUNG, Rig
 from visualization_msgs.msg import MarkerArray
 
+from benchmarks.rig import HUNG, Rig
 from comp_ltl_interfaces.action import ExecuteLtl, ExecuteSkills
 from comp_ltl_interfaces.msg import Labels
 from comp_ltl_ros.errors import Code

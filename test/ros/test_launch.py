@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from rig import HUNG, ROOMS, Rig, write_parameters, write_yaml
 
+from benchmarks.rig import HUNG, ROOMS, Rig, write_parameters, write_yaml
 from comp_ltl_ros.errors import Code
 from tools import launch_reader
 from tools.launch_reader import LaunchError, read_launch
@@ -87,6 +87,7 @@ def hosts():
             ip("-n", name, "address", "add", f"10.77.0.{number}/24", "dev", "wire")
             ip("-n", name, "link", "set", "lo", "up")
             ip("-n", name, "link", "set", "wire", "up")
+            ip("-n", name, "route", "add", "224.0.0.0/4", "dev", "wire")
         yield names
     finally:
         for name in names:

@@ -1,4 +1,7 @@
-"""Real node processes, and an observer that watches the robot as an outsider would."""
+"""Real node processes, and an observer that watches the robot as an outsider would.
+
+The tests and the benchmarks of the nodes share it.
+"""
 
 import itertools
 import math
@@ -90,10 +93,10 @@ class Rig(ExitStack):
         end = self.track[-1][0] + simulated_seconds
         self.until(lambda: self.track[-1][0] >= end)
 
-    def place(self, x, y):
+    def place(self, x, y, yaw=0.0):
         self.until(self._places.get_subscription_count)
         message = PoseWithCovarianceStamped()
-        message.pose.pose = to_pose(x, y)
+        message.pose.pose = to_pose(x, y, yaw)
         self._places.publish(message)
         self.until(lambda: self.track and math.dist(self.point, (x, y)) < 0.2)
 
@@ -106,14 +109,14 @@ class Rig(ExitStack):
         self.health.clear()
         self.until(lambda: list(self.health.values()) == [DiagnosticStatus.OK] * len(self.stack.processes))
 
-    def reset(self):
+    def reset(self, start=None):
         """Put the robot back at the start with no goal or event, and forget what was recorded."""
         self.until(lambda: self.track)
         self.client.stop()
         for event in self.arena.events:
             self.client.set_event(event, False)
         self.wait_for_rest()
-        self.place(*self.arena.start[:2])
+        self.place(*(start or self.arena.start))
         self.run_for(0.3)
         del self.track[:-1], self.commands[:]
 
@@ -134,8 +137,9 @@ class Rig(ExitStack):
 
     def visited(self):
         """Return the regions driven through, in order, worked out from the odometry alone."""
-        path = shapely.linestrings([row[1:3] for row in [self.track[0], *self.track]])
-        x, y = shapely.get_coordinates(path.segmentize(0.005)).T
+        rows = np.arange(len(self.track))
+        between = np.linspace(0, rows[-1], 10 * len(rows))
+        x, y = (np.interp(between, rows, column) for column in np.array(self.track).T[1:3])
         titles = np.full(len(x), "", object)
         for region in self.arena.regions:
             titles[shapely.intersects_xy(region.area, x, y)] = region.title

@@ -1,0 +1,117 @@
+"""Sends random missions to the action, with Gazebo moving the robot, and has an outside script judge them.
+
+./run python -m benchmarks.gazebo JUDGE.py --missions 30
+./run python -m benchmarks.gazebo JUDGE.py --missions 50 --robot diff_drive --maps FOLDER
+
+The judge sees the poses that Gazebo itself broadcasts, which pass through none of the project's code.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+from collections import Counter
+from itertools import count
+from pathlib import Path
+from runpy import run_path
+
+import numpy as np
+
+from benchmarks import missions
+from benchmarks.driving import MISSIONS_PER_ARENA, plan_exists, straight_trace
+from benchmarks.rig import Rig, write_yaml
+from comp_ltl_ros.errors import Code
+from comp_ltl_ros.sim.gazebo_names import gz_message, gz_module
+from comp_ltl_ros.sim.trace import Trace
+from comp_ltl_ros.world.arena import parse_arena
+from comp_ltl_ros.world.dynamics import State
+from comp_ltl_ros.world.roadmap import build_roadmap
+from comp_ltl_ros.world.robot import load_robot
+from comp_ltl_ros.world.shapes import path_length
+
+POSES = "/world/arena/dynamic_pose/info"
+
+
+class Bench:
+    def __init__(self, args, folder):
+        self.args, self.folder, self.counts = args, folder, Counter()
+        self.robot, self.judge = load_robot(args.robot), run_path(args.judge)["judge"]
+        self.trace = Trace()
+        os.environ["GZ_PARTITION"] = f"comp_ltl_bench_{os.getpid()}"
+        self.gazebo = gz_module("transport").Node()
+        self.gazebo.subscribe(gz_message("Pose_V"), POSES, self.record)
+
+    def record(self, message):
+        time, trace = message.header.stamp.sec + message.header.stamp.nsec * 1e-9, self.trace
+        position = next(pose.position for pose in message.pose if pose.name == "robot")
+        if not trace.rows or time > trace.rows[-1][0]:
+            trace.record(time, State(position.x, position.y))
+
+    def faults(self, trace, mission, patrol):
+        (self.folder / "trace.csv").write_text(trace.csv())
+        files = self.folder / "arena.yaml", mission.formula, self.folder / "trace.csv"
+        return self.judge(*files, self.robot.radius, self.robot.max_speed, patrol)[0]
+
+    def arena(self, number):
+        args, random, radius = self.args, np.random.default_rng([self.args.seed, number]), self.robot.radius
+        if args.maps and number % 4 == 0:
+            content = missions.mapped(random, radius, args.maps / missions.MAPS[number // 4 % 3])
+        else:
+            content = missions.random_arena(random, radius)
+        drawn = [missions.random_mission(random, content, radius) for _ in range(MISSIONS_PER_ARENA)]
+        content = json.loads(json.dumps(content | {"start": drawn[0].start}))
+        roadmap = build_roadmap(parse_arena(content), self.robot)
+        self.counts.update({"arenas": 1, "arenas that are real maps": "map" in content})
+        with Rig(write_yaml(self.folder / "arena.yaml", content), robot=args.robot, speed=args.speed) as rig:
+            rig.revive()
+            for index, mission in enumerate(drawn):
+                if self.counts["missions"] < args.missions:
+                    self.mission(f"{number}.{index}", rig, content, roadmap, mission)
+
+    def mission(self, name, rig, content, roadmap, mission):
+        rig.reset(mission.start)
+        self.trace = Trace()
+        rig.run_for(0.2)
+        outcome = rig.client.send(mission.formula, laps=2).wait()
+        trace, self.trace, plan = self.trace, Trace(), outcome.plan
+        if plan is None and outcome.code is Code.NO_PLAN and not plan_exists(content, roadmap, mission):
+            self.counts["set aside: no plan by the oracle either"] += 1
+            return
+        if outcome.code is Code.OK and not plan.legs:
+            self.counts["set aside: met at the start"] += 1
+            return
+        patrol = bool(plan and plan.cycle)
+        faults = self.faults(trace, mission, patrol) + [outcome.message] * (outcome.code is not Code.OK)
+        self.counts.update(["missions", f"kind: {mission.kind}"])
+        self.counts.update({"succeeded": not faults, "replans": outcome.replans})
+        self.counts["metres driven"] += path_length(trace.points)
+        if plan:
+            letter = roadmap.cells.letters[roadmap.cells.locate(mission.start)]
+            straight = straight_trace(plan, mission, letter)
+            self.counts["driving straight fails"] += bool(self.faults(straight, mission, patrol))
+        print(name, mission.formula, faults or "right", f"{outcome.replans} replans", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("judge")
+    parser.add_argument("--missions", type=int, default=30)
+    parser.add_argument("--robot", default="ball")
+    parser.add_argument("--seed", type=int, default=11)
+    parser.add_argument("--speed", type=float, default=1.0, help="Gazebo's real-time factor")
+    parser.add_argument(
+        "--maps", type=Path, help="make every fourth arena one of " + ", ".join(missions.MAPS)
+    )
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(args, Path(folder))
+        for number in count():
+            if bench.counts["missions"] >= args.missions:
+                break
+            bench.arena(number)
+    bench.gazebo.unsubscribe(POSES)
+    print(json.dumps({name: round(value) for name, value in sorted(bench.counts.items())}))
+
+
+if __name__ == "__main__":
+    main()
