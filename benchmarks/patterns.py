@@ -39,6 +39,12 @@ def arenas(names):
             yield layout, content | {"start": start}
 
 
+def with_visits(formula):
+    """Many patterns hold if the robot never moves. This makes it go wherever the pattern speaks of."""
+    names = sorted(atom.ap_name() for atom in spot.atomic_prop_collect(spot.formula(formula)))
+    return " & ".join([f"({formula})", *(f"F {name}" for name in names)])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("judge")
@@ -60,7 +66,7 @@ def main():
             for layout, content in arenas(names):
                 arena_file.write_text(yaml.safe_dump(content))
                 planner, grid = api.prepare(arena_file), oracle.Grid(content, pixel=0.02, slack=0.02)
-                for formula in formulas:
+                for formula in [*formulas, *map(with_visits, formulas)]:
                     try:
                         drive = api.simulate(planner, formula)
                     except api.NoPlanError:

@@ -43,7 +43,7 @@ def region(text):
         "\ufeff" + CLEAN,
         "---\n" + CLEAN + "obstacles:\nevents: ~\n---\n",
         CLEAN.encode("utf-16"),
-        '{"bounds": [10, 10, 0, 0], "start": [1, 1], "regions": [{"name": "kitchen", "rectangle": [2,2,4,4.5]}]}',
+        '{"bounds":[10,10,0,0],"start":[1,1],"regions":[{"name":"kitchen","rectangle":[2,2,4,4.5]}]}',
     ],
 )
 def test_other_ways_to_write_the_same_arena(read, content):

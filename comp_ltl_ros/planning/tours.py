@@ -20,6 +20,7 @@ from comp_ltl_ros.world.shapes import Flags
 _FEW_ALONE = 6  # visits that the plain search does faster, when there is nothing else to do
 _FEW_AMONG_OTHERS = 7  # and that it still does exactly among other obligations
 _MOST_ENTRIES = 600
+_EFFORT = 1.2e9  # bounds entries x nodes x conditions squared: a short tour, which can be proven, gets more
 
 
 class Tour(NamedTuple):
@@ -89,9 +90,10 @@ def _order(
     if not meets[graph.place[entries]].any(axis=0).all():  # the robot cannot leave its place
         return conditions, True
 
-    whole = len(entries) <= _MOST_ENTRIES
+    most = min(_MOST_ENTRIES, int(_EFFORT / min(len(conditions), 20) ** 2 / len(graph.place)))
+    whole = len(entries) <= most
     if not whole:
-        entries = _sample(entries, meets[graph.place[entries]])
+        entries = _sample(entries, meets[graph.place[entries]], most)
     distances = np.empty((len(entries), len(entries)))
     for row in range(len(entries)):
         checkpoint()
@@ -109,9 +111,9 @@ def _truth_table(conditions: list[Formula], problem: Problem) -> Flags:
     return np.array([rows[letter & names] for letter in problem.letters])
 
 
-def _sample(entries: np.ndarray, meets: Flags) -> np.ndarray:
+def _sample(entries: np.ndarray, meets: Flags, most: int) -> np.ndarray:
     """Keep evenly spread entries for each condition."""
-    share = max(_MOST_ENTRIES // meets.shape[1], 2)
+    share = max(most // meets.shape[1], 2)
     picks = [
         own[np.linspace(0, len(own), share, endpoint=False).astype(int)]
         for own in map(np.flatnonzero, meets.T)

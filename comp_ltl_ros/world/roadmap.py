@@ -15,7 +15,7 @@ from comp_ltl_ros.world.graph import Graph, build_graph
 from comp_ltl_ros.world.portals import find_portals
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.segments import SegmentGrid, build_grid
-from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, grown, polygons
+from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, grown, polygons, room_for_centre
 from comp_ltl_ros.world.sight import SAME_POINT, sight_lines
 from comp_ltl_ros.world.taut import Route
 
@@ -79,7 +79,7 @@ def build_roadmap(arena: Arena, robot: Robot, margin: float = DEFAULT_MARGIN) ->
     cells = Cells(arena)
     if len(cells.areas) > MAX_CELLS:
         raise LimitError(f"the regions overlap into more than the limit of {MAX_CELLS:,} cells")
-    free = grown(arena.floor, -(robot.radius + margin + ARC_TOLERANCE))  # chords cut corners
+    free = room_for_centre(arena.floor, robot.radius + margin)
     cores = shapely.multipolygons(polygons(grown(np.array(cells.areas), -margin)))
     areas = [] if cores is None else polygons(cores.intersection(free))
     areas = [area for area in shapely.simplify(areas, ARC_TOLERANCE / 4) if area.area > 1e-7]

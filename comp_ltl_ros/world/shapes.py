@@ -30,6 +30,32 @@ def grown(area: Area, distance: float) -> Area:
     return shapely.buffer(area, distance, quad_segs=arc_steps(abs(distance)))
 
 
+def room_for_centre(floor: Area, radius: float) -> Area:
+    """Return where a disc's centre may be for the disc to lie on the floor."""
+    if not polygons(floor):
+        return floor
+    # A disc hardly enters a nook this narrow. Closing them first makes a ragged map far quicker to shrink.
+    mouth = math.sqrt(8 * radius * 2 * ARC_TOLERANCE)
+    rings, owners = shapely.get_rings(shapely.orient_polygons(polygons(floor)), return_index=True)
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    for sweep in range(8):
+        before, after = points[1:-1] - points[:-2], points[2:] - points[1:-1]
+        nook = (before[:, 0] * after[:, 1] >= before[:, 1] * after[:, 0]) & (
+            np.hypot(*(before + after).T) < mouth
+        )
+        nook &= (ring[:-2] == ring[2:]) & (np.bincount(ring)[ring[1:-1]] > 8)
+        nook[1:] &= ~nook[:-1] | (np.arange(1, len(nook)) % 2 == sweep % 2)
+        nook[:-1] &= ~nook[1:]  # never two neighbours at once
+        kept = np.concatenate([[True], ~nook, [True]])
+        points, ring = points[kept], ring[kept]
+    smoothed = shapely.multipolygons(
+        shapely.polygons(shapely.linearrings(points, indices=ring), indices=owners)
+    )
+    return grown(
+        shapely.make_valid(smoothed, method="structure"), -radius - ARC_TOLERANCE
+    )  # chords cut corners
+
+
 def rectangle(corners: list[float]) -> Area:
     """Return the rectangle between two opposite corners."""
     xs, ys = sorted(corners[::2]), sorted(corners[1::2])
