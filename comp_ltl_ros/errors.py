@@ -17,6 +17,16 @@ class Code(IntEnum):
     VIOLATED = 31
     STALLED = 32
     CONTACT = 33
+    PREEMPTED = 34
+    VIOLATED_BY_EVENT = 35
+    OUT_OF_PATIENCE = 36
+    NO_POSE = 40
+    NO_SCAN = 41
+    NO_CLOCK = 42
+    WRONG_FRAME = 43
+    WRONG_COMMAND_TYPE = 44
+    NODE_LOST = 45
+    SHUT_DOWN = 46
 
 
 class MissionError(Exception):
