@@ -84,6 +84,8 @@ def test_labels_are_the_text_as_typed(read):
         (CLEAN.replace("[1, 1]", "[11, 1]"), "outside the arena, which spans x from 0 to 10"),
         (CLEAN.replace("    rect", "\trect"), "line 5.*not tabs"),
         (CLEAN.replace("kitchen", "küche").encode("latin-1"), "save it as UTF-8"),
+        (CLEAN.replace("start: ", "start:\xa0"), "no-break spaces"),
+        ("```yaml\n" + CLEAN, "line 1.*```yaml"),
         ("regions: []", "needs `bounds"),
         ("# nothing\n", "empty"),
         ("just words", "key: value"),

@@ -103,6 +103,7 @@ def test_names_spelt_like_operators_or_numbers():
     names = {"F", "until", "0", "true"}
     formula = parse_formula('F "F" & ("until" until 0) & "true"', names)
     assert formula.names == names
+    assert str(parse_formula('GF "F" & Ftrue', names)) == 'GF "F" & F true'
     assert parse_formula(str(formula), names) == formula
 
 

@@ -172,7 +172,15 @@ def test_visits_in_any_order_take_the_best_one(operators, count):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["F r{0}", "GF r{0}", "F r{0} & (!r1 U r2)", "F(r{0} & F r{1})", "F r{0} & G(r{0} -> F r{1})"]
+    "pattern",
+    [
+        "F r{0}",
+        "GF r{0}",
+        "F r{0} & (!r1 U r2)",
+        "F(r{0} & F r{1})",
+        "F r{0} & G(r{0} -> F r{1})",
+        "GF r{0} & G(r1 -> (!r2 U r3))",
+    ],
 )
 def test_missions_too_large_to_prove_are_still_right(pattern):
     _, regions = scattered(41, seed=0)

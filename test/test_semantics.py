@@ -64,7 +64,8 @@ def test_a_repeated_letter_is_not_a_next_one():
 def test_split_automata_agree_with_spot_on_the_whole_formula():
     random = np.random.default_rng(0)
     wide = "(F a & F b & G !c & GF d) | !(FG a -> G(b & F c & X d))"
-    for formula in [*[wide] * 30, *(random_formula(random) for _ in range(300))]:
+    ordered = "G(F(a & X b & F(c & F d)) & X(F b & G !(a & c & d)))"
+    for formula in [*[wide, ordered] * 30, *(random_formula(random) for _ in range(300))]:
         codes = np.cumsum(random.integers(1, 16, 7)) % 16  # no letter follows itself
         word = [oracle.letter_of(code, LABELS) for code in codes]
         monitor = monitor_after(formula, word[:4])

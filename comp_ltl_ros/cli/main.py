@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 import traceback
@@ -34,6 +35,8 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `comp-ltl` and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a letter of someone's names
+        sys.stdout.reconfigure(errors="backslashreplace")
     report = Report(as_json="--json" in arguments)
     try:
         _run(arguments, report)

@@ -1,6 +1,6 @@
 """Splitting a formula into small parts, since an automaton grows exponentially with what it joins."""
 
-from comp_ltl_ros.logic.formula import Formula, negation
+from comp_ltl_ros.logic.formula import Formula, conjunction, negation
 
 _WIDE = 4  # conjuncts that make a disjunct worth planning apart
 _MOST_ALTERNATIVES = 64
@@ -35,7 +35,15 @@ def conjuncts(formula: Formula) -> list[Formula]:
             return conjuncts(args[0])
     if formula.op == "&":
         return list(dict.fromkeys(part for arg in formula.args for part in conjuncts(arg)))
+    if formula.op == "G" and formula.args[0].op == "F":  # GF(a & F b) is GF a & GF b
+        parts = conjuncts(formula.args[0].args[0])
+        now, later = [p for p in parts if p.op != "F"], [p for p in parts if p.op == "F"]
+        if later:
+            again = [Formula("F", (conjunction(now),))] * bool(now) + later
+            return [part for eventual in again for part in conjuncts(Formula("G", (eventual,)))]
+        return [formula]
     if formula.op in ("G", "X"):
         parts = conjuncts(formula.args[0])
-        return [part if part.op == formula.op == "G" else Formula(formula.op, (part,)) for part in parts]
+        wrapped = [part if part.op == formula.op == "G" else Formula(formula.op, (part,)) for part in parts]
+        return wrapped if len(wrapped) == 1 else [part for whole in wrapped for part in conjuncts(whole)]
     return [formula]

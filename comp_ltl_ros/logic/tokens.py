@@ -99,6 +99,7 @@ def _split_word(word: str, column: int, names: Collection[str], after_operand: b
     if run > MAX_NESTING:
         raise too_deep(column)
     splits = [(word[:size], word[size:]) for size in range(1, run + 1)]
+    names = [name for name in names if name not in _OPERATORS]  # the others must be quoted
     readings = [(ops, rest) for ops, rest in splits if rest in names or rest in ("", "true", "false")]
     readings += _in_another_case(word, names)
     readings = readings or [(ops, name) for ops, rest in splits for _, name in _in_another_case(rest, names)]

@@ -60,7 +60,7 @@ class AStar:
         self._kind = automaton.kind_of[problem.graph.place]
         self._admitted: Counter[int] = Counter()
         self._used_targets = 0
-        known = _all_states(automaton, initial, min(_MOST_GUIDED, width * automaton.levels))
+        known = _all_states(automaton, initial, _MOST_GUIDED)
         rows, kinds = max(len(known), 4), int(automaton.kind_of.max()) + 1
         self._tables = Tables(
             np.full(64, _UNSEEN),

@@ -4,7 +4,6 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -14,7 +13,7 @@ from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.planning.product import Numbering, Product
 from comp_ltl_ros.world.graph import Graph
-from comp_ltl_ros.world.shapes import Indices
+from comp_ltl_ros.world.shapes import Floats, Indices
 
 _PREFIX_WEIGHT = 0.002  # of cycles that cost all but the same, this prefers the nearer
 _CLOSE_ENOUGH = 0.998  # a cycle this near to the bound is as good as the roadmap's sampling allows
@@ -27,76 +26,81 @@ class _Lap:
     def __init__(
         self, product: Product, component: set[int], home: int, marks: int, homecoming: set[int]
     ) -> None:
-        self.kind_of, self.levels = product.kind_of, marks.bit_count() + len(component) + 1
+        self.kind_of, self.levels = product.kind_of, marks.bit_count() + 1
+        self.least_width = len(component) + 1  # with no marks to meet, all states are on one level
         self.states: Numbering[tuple[int, int]] = Numbering()
         self.start, self._end = self.states((home, 0)), self.states((home, _CLOSED))
-        self._product, self._component, self._home = product, component, home
-        self._marks, self._homecoming = marks, homecoming
+        self._product, self._component, self.home = product, component, home
+        self._marks, self.homecoming = marks, homecoming
 
     def targets(self, state: int) -> list[list[int]]:
         inner, met = self.states.keys[state]
         by_kind = []
         for kind, moves in enumerate(self._product.moves(inner)):
             keys = [(t, (met | m) & self._marks) for t, m in moves if t in self._component and met != _CLOSED]
-            closes = kind in self._homecoming and (self._home, self._marks) in keys
+            closes = kind in self.homecoming and (self.home, self._marks) in keys
             by_kind.append([*map(self.states, keys), *[self._end] * closes])
         return by_kind
 
     def goals(self, state: int) -> list[bool]:
-        return [state == self._end] * len(self._product.moves(self._home))
+        return [state == self._end] * len(self._product.moves(self.home))
 
     def level(self, state: int) -> int:
         return self.states.keys[state][1].bit_count()
 
 
-class _Anchors(NamedTuple):
-    """Nodes through which a lap may close, with the search for such laps."""
-
-    lap: _Lap
-    search: AStar
-    home: int
-    nodes: Indices
-
-
 def cheapest_cycle(
-    problem: Problem, product: Product, reached: AStar, width: int, checkpoint: Checkpoint
+    problem: Problem, product: Product, reached: AStar, most_states: int, checkpoint: Checkpoint
 ) -> tuple[Path | None, bool]:
     """Return the cheapest accepting cycle among what an exhausted search reached, and whether that is proven.
 
-    A lap from any of some anchors to any of them bounds the cycles through them from below. If it
-    ends where it began it is a cycle; if not, the anchors are split between its two ends.
+    Once the laps have taken `most_states` automaton states, the best cycle so far is the answer.
     """
-    ticket = itertools.count()
-    queue: list[tuple[float, int, _Anchors, Path | None]] = [
-        (0.0, next(ticket), anchors, None)
-        for anchors in _anchors(problem, product, reached, width, checkpoint)
-    ]
-    searches = [anchors.search for _, _, anchors, _ in queue]
-    cycle, bound = None, math.inf
-    while queue and queue[0][0] < bound:
-        least, _, anchors, path = heapq.heappop(queue)
-        lap, search, home, nodes = anchors
-        if path is not None:
-            for half in _split(problem.graph, nodes, path):
-                heapq.heappush(queue, (least, next(ticket), anchors._replace(nodes=half), None))
-            continue
-        ends = np.zeros(len(problem.graph.place), bool)
-        ends[nodes] = True
-        to_get_there = reached.costs_in(home)
-        path = search.search([(nodes, _PREFIX_WEIGHT * to_get_there[nodes], lap.start)], ends, bound)
-        if path is not None and path.nodes[0] != path.nodes[-1]:
-            heapq.heappush(queue, (path.cost, next(ticket), anchors, path))
-        elif path is not None:
-            states = np.array([lap.states.keys[state][0] for state in path.states])
-            cycle = Path(path.nodes, states, path.cost - _PREFIX_WEIGHT * to_get_there[path.nodes[0]])
+    best, bound, proven, states = None, math.inf, True, 0
+    laps = sorted(
+        _laps(problem, product, reached), key=lambda pair: reached.costs_in(pair[0].home)[pair[1]].min()
+    )
+    for lap, anchors in laps:
+        if best and states > most_states:
+            return best, False
+        search = AStar(problem, lap, [lap.start], max(most_states // lap.levels, lap.least_width), checkpoint)
+        handicap = _PREFIX_WEIGHT * reached.costs_in(lap.home)
+        if path := _closed_lap(problem.graph, search, lap.start, anchors, handicap, bound):
+            inner = np.array([lap.states.keys[state][0] for state in path.states])
+            best = Path(path.nodes, inner, path.cost - handicap[path.nodes[0]])
             bound = _CLOSE_ENOUGH * path.cost
-    return cycle, all(search.complete for search in searches)
+        proven &= search.complete
+        states += len(search.states)
+    return best, proven
 
 
-def _anchors(
-    problem: Problem, product: Product, reached: AStar, width: int, checkpoint: Checkpoint
-) -> Iterator[_Anchors]:
-    """Yield the entries at which each component meets its rarest mark: every accepting cycle passes one."""
+def _closed_lap(
+    graph: Graph, search: AStar, start: int, anchors: Indices, handicap: Floats, bound: float
+) -> Path | None:
+    """Return the cheapest lap under the bound that ends at the anchor where it began.
+
+    A lap from any of some anchors to any of them bounds the cycles through them from below. If it
+    is not closed, the anchors are split between its two ends.
+    """
+    ticket, best = itertools.count(), None
+    queue = [(0.0, next(ticket), anchors)]
+    while queue and queue[0][0] < bound and (search.complete or not best):
+        nodes = heapq.heappop(queue)[2]
+        ends = np.zeros(len(graph.place), bool)
+        ends[nodes] = True
+        path = search.search([(nodes, handicap[nodes], start)], ends, bound)
+        if path and path.nodes[0] == path.nodes[-1]:
+            best, bound = path, _CLOSE_ENOUGH * path.cost
+        elif path:
+            for half in _split(graph, nodes, path):
+                heapq.heappush(queue, (path.cost, next(ticket), half))
+            if not search.complete:  # nothing can be proven any more, so try the likeliest anchor first
+                heapq.heappush(queue, (0.0, next(ticket), path.nodes[-1:]))
+    return best
+
+
+def _laps(problem: Problem, product: Product, reached: AStar) -> Iterator[tuple[_Lap, Indices]]:
+    """Yield laps and their anchors: where a component meets its rarest mark, as every cycle must."""
     entries = problem.graph.entries
     entry_kind = product.kind_of[problem.graph.place[entries]]
     kind_size = np.bincount(entry_kind, minlength=int(product.kind_of.max()) + 1).tolist()
@@ -109,11 +113,9 @@ def _anchors(
         rarest = min(meeting, key=lambda arrivals: sum(kind_size[kind] for _, kind in arrivals))
         for home in sorted({target for target, _ in rarest}):
             kinds = {kind for target, kind in rarest if target == home}
-            nodes = entries[np.isin(entry_kind, list(kinds)) & np.isfinite(reached.costs_in(home)[entries])]
-            if len(nodes):
-                lap = _Lap(product, component, home, sum(masks), kinds)
-                lap_width = max(width * product.levels // (len(masks) + 1), 2 * len(component))
-                yield _Anchors(lap, AStar(problem, lap, [lap.start], lap_width, checkpoint), home, nodes)
+            anchors = entries[np.isin(entry_kind, list(kinds)) & np.isfinite(reached.costs_in(home)[entries])]
+            if len(anchors):
+                yield _Lap(product, component, home, sum(masks), kinds), anchors
 
 
 def _components(product: Product, states: list[int]) -> Iterator[tuple[set[int], set[tuple[int, int, int]]]]:

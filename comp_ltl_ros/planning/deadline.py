@@ -10,9 +10,12 @@ MAX_SECONDS = 20
 Checkpoint = Callable[[], None]
 
 
-def start_deadline(cancelled: Callable[[], bool] | None = None) -> Checkpoint:
-    """Return a function for long work to call now and then. It raises when the work must end."""
-    end = time.monotonic() + MAX_SECONDS
+def start_deadline(cancelled: Callable[[], bool] | None = None, share: float = 1.0) -> Checkpoint:
+    """Return a function for long work to call now and then. It raises when the work must end.
+
+    The work may take this share of the limit.
+    """
+    end = time.monotonic() + share * MAX_SECONDS
 
     def checkpoint() -> None:
         if cancelled is not None and cancelled():

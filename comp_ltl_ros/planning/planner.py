@@ -86,4 +86,4 @@ class Planner:
         changeable = monitor.formula.names.intersection(arena.events)
         if changeable and (waiting := run_until_change(problem, monitor, changeable, checkpoint)):
             return replace(lay_out(self.system, starts, waiting[0]), waits_for=waiting[1])
-        raise NoPlanError(why_no_plan(self.roadmap, problem, monitor, point, checkpoint))
+        raise NoPlanError(why_no_plan(self.roadmap, problem, monitor, point, start_deadline(cancelled, 0.2)))

@@ -22,7 +22,6 @@ class Walkable(Protocol):
     """An automaton as the search sees it. Letters that it cannot tell apart are one `kind`."""
 
     kind_of: Indices  # for each place
-    levels: int  # about how many different ones `level` returns
 
     def targets(self, state: int) -> list[list[int]]:
         """Return the states that follow on each kind of letter."""

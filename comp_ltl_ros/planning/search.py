@@ -38,6 +38,8 @@ def meet(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkp
         if tour.equivalent and (toured or search.complete):
             return toured and replace(toured, optimal=toured.optimal and tour.proven)
         toured = toured and replace(toured, optimal=False)
+        if toured and toured.cycle is not None and not Product(obligations, problem.letters).may_end:
+            return toured  # a beam search over laps is slower and rarely better
 
     effort = _FIRST_EFFORT
     while True:
@@ -65,9 +67,11 @@ class Search:
     ) -> None:
         self._problem, self._checkpoint = problem, checkpoint
         self._product = Product(obligations, problem.letters)
-        states = effort // (len(problem.graph.place) + _STATE_COST)
-        self._width = max(states // self._product.levels, 8 * effort // _FIRST_EFFORT)
-        self._forward = AStar(problem, self._product, self._product.initial, self._width, checkpoint)
+        self._most_states = max(
+            effort // (len(problem.graph.place) + _STATE_COST), effort // _FIRST_EFFORT * 256
+        )
+        width = max(self._most_states // self._product.levels, 8)
+        self._forward = AStar(problem, self._product, self._product.initial, width, checkpoint)
         self.complete = False
 
     @property
@@ -85,7 +89,9 @@ class Search:
         self.complete = forward.complete
         if path is not None:
             return Run(path.nodes, path.cost, optimal=self.complete)
-        cycle, proven = cheapest_cycle(self._problem, self._product, forward, self._width, self._checkpoint)
+        cycle, proven = cheapest_cycle(
+            self._problem, self._product, forward, self._most_states, self._checkpoint
+        )
         self.complete &= proven
         if cycle is None:
             return None

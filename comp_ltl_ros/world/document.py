@@ -66,8 +66,10 @@ def read_document(path: str | Path) -> Document:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         where = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        on_tab = mark and b"\t" in b"".join(data.splitlines()[mark.line : mark.line + 1])
-        advice = " (indent with spaces, not tabs)" if on_tab else ""
+        line = b"".join(data.splitlines()[mark.line : mark.line + 1]) if mark else b""
+        advice = f" in {line[:60].decode(errors='replace')!r}"
+        advice += "; indent with spaces, not tabs" if b"\t" in line else ""
+        advice += "; the file has no-break spaces, so retype them" if "\xa0".encode() in data else ""
         raise InputError(f"{path}{where}: not valid YAML: {error.problem}{advice}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path}: not UTF-8 text at byte {error.position}; save it as UTF-8") from None
