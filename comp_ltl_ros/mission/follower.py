@@ -61,14 +61,16 @@ class Progress(NamedTuple):
 
 
 class Follower:
-    """A state machine without threads or clocks. Call `step` every `PERIOD` seconds."""
+    """A state machine without threads or clocks. Call `step` every `period` seconds."""
 
-    def __init__(self, roadmap: Roadmap, skills: Skills, *, guarded: bool = True) -> None:
+    def __init__(
+        self, roadmap: Roadmap, skills: Skills, *, guarded: bool = True, period: float = PERIOD
+    ) -> None:
         self.status = Status.IDLE
         self.error: MissionError | None = None
-        self.driver = Driver(roadmap, skills, PERIOD, guarded)
+        self.driver = Driver(roadmap, skills, period, guarded)
         self._filter = PoseFilter()
-        self._predictor = Predictor(roadmap.robot, PERIOD)
+        self._predictor = Predictor(roadmap.robot, period)
         self._resting_since = math.inf
         self._run: LegRun | None = None
         self._ending: Status | None = None  # what to report once the robot has stopped
