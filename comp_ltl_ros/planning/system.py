@@ -1,13 +1,14 @@
 """The default transition system: its states are places, and an edge drives into a neighbour."""
 
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import networkx as nx
 import numpy as np
 import shapely
 
-from comp_ltl_ros.logic.formula import conjunction, negation, proposition
+from comp_ltl_ros.logic.formula import Formula, conjunction, negation, proposition
 from comp_ltl_ros.planning.landmarks import place_landmarks
 from comp_ltl_ros.planning.problem import Problem, Start
 from comp_ltl_ros.world.cells import Letter
@@ -49,20 +50,8 @@ class TransitionSystem:
         return Problem(self.graph, letters, starts, self._landmarks)
 
     def task(self, left: Letter, place: int, target: int) -> str:
-        """Return the composed skill that leads from a place with the letter `left` into a neighbour.
-
-        It names the neighbour's labels, and those left behind if these alone would not move the
-        robot. The neighbour's number joins them if another neighbour would do as well.
-        """
-        letter = self.letters[target]
-        parts = [proposition(name) for name in sorted(letter)]
-        if letter <= left:
-            parts += [negation(proposition(name)) for name in sorted(left - letter)]
-        task = conjunction(parts)
-        rivals = self._neighbours.get(place, set()) - {target}
-        if place < 0 or any(letter <= self.letters[r] and task.holds_in(self.letters[r]) for r in rivals):
-            task = conjunction([*parts, proposition(f"@{target}")])
-        return str(task)
+        """Return the composed skill into a neighbour, from a place or (-1) from a start that lies in none."""
+        return str(edge_task(self.letters, left, self._neighbours.get(place), target))
 
     @cached_property
     def digraph(self) -> nx.DiGraph:
@@ -79,3 +68,22 @@ class TransitionSystem:
         areas = self._regions.geometries[region]
         new = shapely.contains_xy(areas, targets[move]) & ~shapely.contains_xy(areas, origins[move])
         return np.bincount(move[new], minlength=len(origins))
+
+
+def edge_task(
+    letters: Sequence[Letter], left: Letter, neighbours: Collection[int] | None, target: int
+) -> Formula:
+    """Return the task that leads from a place with the letter `left` into one of its neighbours.
+
+    It names the neighbour's labels, and those left behind if these alone would not move the robot.
+    The neighbour's number joins them if another would do as well, or if the others are not known.
+    """
+    letter = letters[target]
+    parts = [proposition(name) for name in sorted(letter)]
+    if letter <= left:
+        parts += [negation(proposition(name)) for name in sorted(left - letter)]
+    task = conjunction(parts)
+    rivals = (letters[other] for other in neighbours or () if other != target)
+    if neighbours is None or any(letter <= rival and task.holds_in(rival) for rival in rivals):
+        return conjunction([*parts, proposition(f"@{target}")])
+    return task
