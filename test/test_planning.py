@@ -200,3 +200,7 @@ def test_large_missions_joined_by_or_are_planned_apart():
     halves = [" & ".join(f"F r{index}" for index in range(first, first + 12)) for first in (0, 12)]
     best = min(planner.plan(half, centres[0] + 1).length for half in halves)
     assert planner.plan(" | ".join(halves), centres[0] + 1).length == pytest.approx(best)
+
+
+def test_a_crossing_beside_an_obstacles_corner_keeps_the_margin():
+    assert list(compare_lengths(75))  # which drives each plan exactly, and asserts its clearance

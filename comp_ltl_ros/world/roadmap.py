@@ -79,10 +79,10 @@ def build_roadmap(arena: Arena, robot: Robot, margin: float = DEFAULT_MARGIN) ->
     cells = Cells(arena)
     if len(cells.areas) > MAX_CELLS:
         raise LimitError(f"the regions overlap into more than the limit of {MAX_CELLS:,} cells")
-    free = room_for_centre(arena.floor, robot.radius + margin)
-    cores = shapely.multipolygons(polygons(grown(np.array(cells.areas), -margin)))
-    areas = [] if cores is None else polygons(cores.intersection(free))
-    areas = [area for area in shapely.simplify(areas, ARC_TOLERANCE / 4) if area.area > 1e-7]
+    # Simplified before they are intersected, so that no place sticks out of `free`.
+    free = shapely.simplify(room_for_centre(arena.floor, robot.radius + margin), ARC_TOLERANCE / 4)
+    cores = polygons(shapely.simplify(grown(np.array(cells.areas), -margin), ARC_TOLERANCE / 4))
+    areas = [area for area in polygons(shapely.MultiPolygon(cores).intersection(free)) if area.area > 1e-7]
     inner_points = shapely.STRtree(shapely.point_on_surface(areas))
     cell, place = inner_points.query(np.array(cells.areas), "intersects")
     place_cells = cell[np.argsort(place)]
