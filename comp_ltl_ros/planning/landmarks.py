@@ -17,15 +17,15 @@ class Landmarks(NamedTuple):
 
 
 def place_landmarks(metric: Graph, toll: Floats) -> Landmarks:
-    """Spread landmarks over a symmetric graph, from its largest place on, each far from the rest."""
+    """Put landmarks round the edge of a symmetric graph, where they give the best bounds."""
     distances = np.zeros((len(metric.place), COUNT), np.float32)
     if len(metric.place):
         everywhere = np.ones(metric.place.max() + 1, bool)
-        nearest = np.diff(metric.first) * (metric.place == np.bincount(metric.place).argmax())
+        remoteness = np.diff(metric.first) * (metric.place == np.bincount(metric.place).argmax())
         for index in range(-1, COUNT):  # the first is only a start, and the last overwrites it
-            field = spread(metric, np.argmax(nearest)[None], np.zeros(1), everywhere)[0]
+            field = spread(metric, np.argmax(remoteness)[None], np.zeros(1), everywhere)[0]
             distances[:, index] = field = np.where(np.isfinite(field), field, 0)
-            nearest = field if index <= 0 else np.minimum(nearest, field)
+            remoteness = np.log1p(field) + (remoteness if index > 0 else 0)
     return Landmarks(distances, toll)
 
 

@@ -19,7 +19,7 @@ _CLOSEST, _FURTHEST = 0.15, 0.8  # metres between portals, unless the border is 
 def find_portals(fences: Fences) -> tuple[Indices, Floats]:
     """Return the rim sides and shares of each portal's two ends, both of shape (portals, 2)."""
     rims = fences.rims
-    lengths = np.diff(rims.offset)
+    lengths = np.maximum(np.diff(rims.offset), 1e-12)
     wanted = _spacing(rims.offset[rims.ring_end] - rims.offset[rims.ring_first])
     # A narrow gate is a short side, so every side is tried at its start and its middle at least.
     counts = 2 * np.ceil(lengths / np.minimum(wanted, _FURTHEST)).astype(np.int64)
