@@ -1,6 +1,8 @@
 """The entry point: picks a command, runs it, and turns its outcome into output and an exit status."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -34,12 +36,16 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `comp-ltl` and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Importing numba and torch makes a million objects that never become garbage.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a letter of someone's names
         sys.stdout.reconfigure(errors="backslashreplace")
     report = Report(as_json="--json" in arguments)
     try:
-        _run(arguments, report)
+        _run(list(arguments), report)
     except MissionError as error:
         return report.finish(error)
     except KeyboardInterrupt:

@@ -65,7 +65,7 @@ def build_fences(
     return Fences(build_grid(sides), walls, build_grid(borders), border_cell, rims, margin)
 
 
-@njit(inline="always")
+@njit(cache=True, inline="always")
 def rim_point(rims: Rims, side: int, share: float) -> XY:
     a, b = ends(rims.sides, side)
     return between(a, b, share)
