@@ -9,6 +9,7 @@ from comp_ltl_ros.errors import InputError
 
 if TYPE_CHECKING:
     from comp_ltl_ros.cli.session import Session
+    from comp_ltl_ros.logic.graded import TaskSet
     from comp_ltl_ros.logic.monitor import Monitor
     from comp_ltl_ros.mission.follower import Follower
     from comp_ltl_ros.planning.plan import Plan
@@ -87,8 +88,11 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     report.conclude(f"done: {driven}")
 
 
-def prepare(session: "Session", args: argparse.Namespace) -> tuple["Follower", "Simulator"]:
+def prepare(
+    session: "Session", args: argparse.Namespace, tasks: "TaskSet | None" = None
+) -> tuple["Follower", "Simulator"]:
     """Put a simulated robot at the start."""
+    from comp_ltl_ros.logic.graded import BOOLEAN
     from comp_ltl_ros.mission.follower import Follower
     from comp_ltl_ros.sim.builtin import Disturbance, Simulator
     from comp_ltl_ros.skills.skill import load_skills
@@ -97,7 +101,8 @@ def prepare(session: "Session", args: argparse.Namespace) -> tuple["Follower", "
     simulator = Simulator(
         roadmap.arena, roadmap.robot, session.start, disturbance=disturbance, seed=args.seed
     )
-    return Follower(roadmap, load_skills(roadmap.robot, args.skills, args.device)), simulator
+    skills = load_skills(roadmap.robot, args.skills, args.device)
+    return Follower(roadmap, skills, tasks=tasks or BOOLEAN), simulator
 
 
 def write_up(

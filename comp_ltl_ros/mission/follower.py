@@ -10,9 +10,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from comp_ltl_ros.errors import MissionError, NoPlanError
-from comp_ltl_ros.logic.formula import Formula, parse_task
+from comp_ltl_ros.logic.formula import Formula
+from comp_ltl_ros.logic.graded import BOOLEAN, TaskSet
 from comp_ltl_ros.mission.estimator import PoseFilter, Predictor
-from comp_ltl_ros.mission.follower_goals import best_goals, is_met, planned_goal, way_over_floor
+from comp_ltl_ros.mission.follower_choice import choose
+from comp_ltl_ros.mission.follower_goals import best_goals, is_met, planned_goal
 from comp_ltl_ros.mission.follower_leg import Driver, LegRun, Verdict
 from comp_ltl_ros.skills.skill import Skills
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, STOPPED_TIME, Command, State, brake
@@ -64,8 +66,15 @@ class Follower:
     """A state machine without threads or clocks. Call `step` every `period` seconds."""
 
     def __init__(
-        self, roadmap: Roadmap, skills: Skills, *, guarded: bool = True, period: float = PERIOD
+        self,
+        roadmap: Roadmap,
+        skills: Skills,
+        *,
+        guarded: bool = True,
+        period: float = PERIOD,
+        tasks: TaskSet = BOOLEAN,
     ) -> None:
+        self.tasks = tasks  # that legs with no route may name
         self.status = Status.IDLE
         self.error: MissionError | None = None
         self.driver = Driver(roadmap, skills, period, guarded)
@@ -74,7 +83,7 @@ class Follower:
         self._resting_since = math.inf
         self._run: LegRun | None = None
         self._ending: Status | None = None  # what to report once the robot has stopped
-        self._crossing_floor = False  # on the way to a task that no neighbour meets
+        self._crossing_floor = False  # on the way to a goal that is no neighbour
         self.start(())
         self.halt()
 
@@ -87,8 +96,8 @@ class Follower:
     def start(self, prefix: Sequence[Assignment], cycle: Sequence[Assignment] = (), laps: int = 1) -> None:
         """Drive the prefix, then the cycle `laps` times (0: for ever), then come to rest."""
         legs = [*prefix, *cycle]
-        names = self.driver.roadmap.arena.propositions
-        self._tasks = [parse_task(leg.task, names) for leg in legs]
+        arena = self.driver.roadmap.arena
+        self._tasks = [(self.tasks if leg.route is None else BOOLEAN).parse(leg.task, arena) for leg in legs]
         self._legs, self._prefix, self._cycle = legs, len(prefix), len(cycle)
         self._total = len(prefix) + ((laps or math.inf) * len(cycle) if cycle else 0)
         self._lengths = np.array([0.0 if leg.route is None else path_length(leg.route) for leg in legs])
@@ -177,17 +186,16 @@ class Follower:
         self._crossing_floor = False
         if route is not None:
             return self._begin_planned(time, state, task, route)
-        if is_met(roadmap, task, point):
+        try:
+            choice = choose(roadmap, self.tasks, task, point)
+        except NoPlanError as error:
+            self._fail(error)
+            return None
+        if choice.goals is None:
             self._next_leg()
             return None
-        goals = best_goals(roadmap, task, point)
-        if goals is None and (over_floor := way_over_floor(roadmap, task, point)) is not None:
-            goals, self._crossing_floor = planned_goal(roadmap, Formula("true"), over_floor), True
-        if goals is None:
-            cause = f"no region that satisfies {task} can be reached without entering another"
-            self._fail(NoPlanError(f"{cause}; the planner can cross regions, with the formula F({task})"))
-            return None
-        return LegRun(self.driver, goals, lambda: iter(()), time)
+        self._crossing_floor = bool(choice.onward)
+        return LegRun(self.driver, choice.goals, lambda: iter(choice.onward), time)
 
     def _begin_planned(self, time: float, state: State, task: Formula, route: Floats) -> LegRun | None:
         roadmap, point = self.driver.roadmap, (state.x, state.y)

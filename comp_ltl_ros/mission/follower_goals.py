@@ -8,11 +8,11 @@ import shapely
 
 from comp_ltl_ros.logic.algebra import Bounds, world_values
 from comp_ltl_ros.logic.formula import Formula, conjunction, proposition
+from comp_ltl_ros.logic.graded import BOOLEAN, TaskSet
 from comp_ltl_ros.world.roadmap import Roadmap
-from comp_ltl_ros.world.shapes import Floats, Indices, Point, path_length
+from comp_ltl_ros.world.shapes import Floats, Indices, Point
 from comp_ltl_ros.world.ways import Ways
 
-REWARDS = Bounds(-1e6, 0.0)  # in metres: a wrong goal is worse than any drive to a right one
 MAX_GOALS = 8
 SHORTLIST = 2.0  # metres; the critics do not overturn a greater lead
 GOAL_SPACING = 0.4  # metres between the goals kept in one place
@@ -27,69 +27,63 @@ class Goals:
     task: Formula
     routes: Sequence[Floats]
     rewards: dict[str, Floats]
+    bounds: Bounds
 
     def values(self, reach: Floats) -> Floats:
         """Return the composed value of each goal, given the return of getting there."""
-        return world_values(self.task, reach, self.rewards.__getitem__, REWARDS)
+        return world_values(self.task, reach, self.rewards.__getitem__, self.bounds)
+
+
+def names_of(roadmap: Roadmap, place: int) -> frozenset[str]:
+    """Return what a task may call a place: its labels and its number."""
+    return roadmap.places[place].letter | {f"@{place}"}
+
+
+def names_at(roadmap: Roadmap, point: Point) -> frozenset[str]:
+    return roadmap.cells.letters[roadmap.cells.locate(point)] | {f"@{_place_beside(roadmap, point)}"}
 
 
 def is_met(roadmap: Roadmap, task: Formula, point: Point) -> bool:
-    """Say whether staying at a point earns the task's reward."""
-    return bool(_is_right(planned_goal(roadmap, task, np.array([point])).values(np.zeros(1)))[0])
+    """Say whether staying at a point earns a Boolean task's reward."""
+    return task.holds_in(names_at(roadmap, point))
 
 
 def planned_goal(roadmap: Roadmap, task: Formula, route: Floats) -> Goals:
     """Return the end of a route as the only goal."""
-    letter = roadmap.cells.letters[roadmap.cells.locate(route[-1])]
-    names = letter | {f"@{_place_beside(roadmap, route[-1])}"}
-    return Goals(task, [route], _rewards(task, [names]))
+    return Goals(task, [route], BOOLEAN.primitives(task, [names_at(roadmap, route[-1])]), BOOLEAN.bounds)
 
 
 def best_goals(roadmap: Roadmap, task: Formula, point: Point, planned: Floats | None = None) -> Goals | None:
-    """Rank the entry points of all neighbouring places and keep the best few, if any meets the task.
+    """Return the best few goals of a Boolean task from a point, if there are any."""
+    return rank_goals(roadmap, BOOLEAN, task, Ways(roadmap, point), planned)
+
+
+def rank_goals(
+    roadmap: Roadmap, tasks: TaskSet, task: Formula, ways: Ways, planned: Floats | None = None
+) -> Goals | None:
+    """Rank the entry points of all neighbouring places and keep the best few, if the task wants any.
 
     A `planned` entry point joins the task as a graded one: the farther from it, the less a goal is worth.
     """
-    ways = Ways(roadmap, point)
     places, of_entry = np.unique(ways.places, return_inverse=True)
-    names = [roadmap.places[place].letter | {f"@{place}"} for place in places]
-    rewards = {name: reward[of_entry] for name, reward in _rewards(task, names).items()}
+    of_places = tasks.primitives(task, [names_of(roadmap, place) for place in places])
+    rewards, bounds = {name: reward[of_entry] for name, reward in of_places.items()}, tasks.bounds
     if planned is not None:
         task = conjunction([task, proposition(_PREFERENCE)])
-        graded = REWARDS.high - OFF_PLAN * np.hypot(*(ways.points - planned).T)
-        rewards[_PREFERENCE] = np.where(ways.places == _place_beside(roadmap, planned), graded, REWARDS.low)
-    kept = _shortlist(ways, Goals(task, (), rewards).values(-ways.distances))
-    if not len(kept):
+        graded = bounds.high - OFF_PLAN * np.hypot(*(ways.points - planned).T)
+        rewards[_PREFERENCE] = np.where(ways.places == _place_beside(roadmap, planned), graded, bounds.low)
+    everywhere = Goals(task, (), rewards, bounds)
+    wanted = tasks.wanted(everywhere.values(np.zeros(len(ways.places))))
+    if not wanted.any():
         return None
+    kept = _shortlist(ways, np.where(wanted, everywhere.values(-ways.distances), -np.inf))
     routes = [ways.route(entry) for entry in kept]
-    return Goals(task, routes, {name: reward[kept] for name, reward in rewards.items()})
-
-
-def way_over_floor(roadmap: Roadmap, task: Formula, point: Point) -> Floats | None:
-    """Return the way onto the piece of bare floor from which a task is best met. Floor costs no penalty."""
-    ways, best, least = Ways(roadmap, point), None, np.inf
-    for place in np.unique(ways.places):
-        if not roadmap.places[place].letter:
-            route = ways.route(int(np.where(ways.places == place, ways.distances, np.inf).argmin()))
-            onward = best_goals(roadmap, task, route[-1])
-            if onward and (length := path_length(route) + path_length(onward.routes[0])) < least:
-                best, least = route, length
-    return best
-
-
-def _rewards(task: Formula, goals: Sequence[frozenset[str]]) -> dict[str, Floats]:
-    """Return the reward that each name in a task gives to goals at which the given names hold."""
-    span = REWARDS.high - REWARDS.low
-    return {name: REWARDS.low + span * np.array([name in true for true in goals]) for name in task.names}
-
-
-def _is_right(values: Floats) -> np.ndarray:
-    return values > (REWARDS.low + REWARDS.high) / 2
+    return Goals(task, routes, {name: reward[kept] for name, reward in rewards.items()}, bounds)
 
 
 def _shortlist(ways: Ways, values: Floats) -> Indices:
     """Return the best entries, best first, without near twins."""
-    left = np.flatnonzero(_is_right(values) & (values >= values.max(initial=REWARDS.low) - SHORTLIST))
+    left = np.flatnonzero(values >= values.max() - SHORTLIST)
     kept: list[int] = []
     while len(left) and len(kept) < MAX_GOALS:
         kept.append(best := int(left[values[left].argmax()]))

@@ -1,0 +1,97 @@
+"""A picture of a composed skill: its value over the arena, and its policy as arrows."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
+from shapely.plotting import patch_from_polygon
+
+from comp_ltl_ros.cli.plot import DRIVEN, INK, TEXT_AS_TYPED, arena_axes, save
+from comp_ltl_ros.errors import NoPlanError
+from comp_ltl_ros.logic.formula import Formula
+from comp_ltl_ros.mission.follower import PERIOD, Follower
+from comp_ltl_ros.mission.follower_choice import choose
+from comp_ltl_ros.mission.follower_goals import Goals
+from comp_ltl_ros.mission.follower_leg import Driver, LegRun
+from comp_ltl_ros.world.dynamics import State, step
+from comp_ltl_ros.world.shapes import Floats, polygons
+
+_SAMPLES = 1600
+_ARROW_EVERY = 2  # samples, in both directions
+
+
+def plot_value(file: str | Path, follower: Follower, task: Formula, driven: Floats) -> None:
+    """Draw what the follower would do from rest at each point of a lattice, under a driven route."""
+    arena, tasks = follower.driver.roadmap.arena, follower.tasks
+    left, bottom, right, top = arena.bounds
+    spacing = math.sqrt((right - left) * (top - bottom) / _SAMPLES)
+    xs, ys = (
+        low + (high - low) * (np.arange(count) + 0.5) / count
+        for low, high in ((left, right), (bottom, top))
+        for count in [math.ceil((high - low) / spacing)]
+    )
+    values, arrows = sample_skill(follower, task, xs, ys)
+    if task.names.isdisjoint(tasks.graded):
+        values, meaning = values - tasks.bounds.high, "value: minus the metres to drive"
+    else:
+        values = values / tasks.metres_per_reward
+        meaning = f"value: the reward, less 1 for every {tasks.metres_per_reward:g} m to drive"
+
+    with matplotlib.rc_context(TEXT_AS_TYPED):
+        axes = arena_axes(arena, str(task))
+        if np.isfinite(values).any():
+            image = axes.imshow(
+                values, "viridis", origin="lower", extent=(left, right, bottom, top), alpha=0.75, zorder=2
+            )
+            axes.figure.colorbar(image, label=meaning, shrink=0.8)
+            image.set_clip_path(_outline(axes, [arena.floor], linewidth=0))
+            _outline(axes, [region.area for region in arena.regions], edgecolor=INK, zorder=3)
+        if len(arrows):
+            length = 0.65 * _ARROW_EVERY * spacing
+            axes.quiver(
+                *arrows.T,
+                color="white",
+                pivot="middle",
+                scale_units="xy",
+                scale=1 / length,
+                width=0.003,
+                zorder=3,
+            )
+        axes.plot(
+            *driven.T, "o-", color=DRIVEN, linewidth=2, markevery=[0], markeredgecolor="white", zorder=4
+        )
+        save(axes, file)
+
+
+def sample_skill(follower: Follower, task: Formula, xs: Floats, ys: Floats) -> tuple[Floats, Floats]:
+    """Return the values in metres by row, NaN where there is no goal, and unit arrows (x, y, dx, dy)."""
+    roadmap = follower.driver.roadmap
+    driver = Driver(roadmap, follower.driver.skills, PERIOD, guarded=False)
+    values, arrows = np.full((len(ys), len(xs)), np.nan), []
+    for row, column in np.argwhere(shapely.contains_xy(roadmap.free, xs, ys[:, None])):
+        x, y = xs[column], ys[row]
+        with suppress(NoPlanError):
+            values[row, column], goals, _ = choose(roadmap, follower.tasks, task, (x, y))
+            if goals is not None and row % _ARROW_EVERY == column % _ARROW_EVERY == 0:
+                arrows.append((x, y, *_first_move(driver, goals, x, y)))
+    return values, np.array(arrows).reshape(-1, 4)
+
+
+def _first_move(driver: Driver, goals: Goals, x: float, y: float) -> tuple[float, float]:
+    """Return the direction in which the actor sets off. A robot on wheels faces along its way."""
+    ahead = shapely.LineString(goals.routes[0]).interpolate(driver.roadmap.robot.radius)
+    state = State(x, y, math.atan2(ahead.y - y, ahead.x - x))
+    command = LegRun(driver, goals, lambda: iter(()), 0.0).command(0.0, state, np.zeros((0, 2)), 0.0)
+    moved = step(driver.roadmap.robot, state, command, PERIOD)
+    return (moved.vx / moved.speed, moved.vy / moved.speed) if moved.speed else (0.0, 0.0)
+
+
+def _outline(axes: Axes, areas: list[shapely.Geometry], **style: object) -> Patch:
+    pieces = shapely.MultiPolygon([piece for area in areas for piece in polygons(area)])
+    return axes.add_patch(patch_from_polygon(pieces, fill=False, **style))
