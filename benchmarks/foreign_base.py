@@ -11,6 +11,7 @@ from comp_ltl_ros.errors import Code
 from comp_ltl_ros.nodes.messages import to_pose, to_stamp
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.world.arena import parse_arena
+from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.robot import load_robot
 
 
@@ -27,6 +28,10 @@ class Base:
         self.scans = self.node.create_publisher(LaserScan, "scan", 1)
         self.time = self.node.get_clock().now().nanoseconds * 1e-9
         self.node.create_timer(0.1, self.step)  # half the control rate
+
+    def reset(self):
+        self.tamper = lambda message: message
+        self.simulator.state = State(*ROOMS["start"])
 
     def on_command(self, message):
         self.advance()

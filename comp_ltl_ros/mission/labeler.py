@@ -59,6 +59,8 @@ class Labeler:
             self.point = (x, y)
             return self._enter([self._cells.locate((x, y))], time)
         before, then = last
+        if before == (x, y) and not self._held:
+            return []
         crossed = self._without_noise(list(self._cells.crossed(before, (x, y))), (x, y))
         jumped = math.dist(before, (x, y)) > self._max_speed * max(time - then, 0) + JUMP_SLACK
         readings = self._enter(crossed[:-1], time, guessed=jumped) + self._enter(crossed[-1:], time)

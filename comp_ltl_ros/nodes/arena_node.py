@@ -8,6 +8,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from comp_ltl_ros.errors import InputError, MissionError
+from comp_ltl_ros.nodes.inputs import Inputs
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.world.arena import load_arena
 from comp_ltl_ros.world.robot import load_robot
@@ -19,8 +20,9 @@ DIAGNOSTICS_PERIOD = 0.9
 class ArenaNode(Node):
     """Runs on one thread. Its time-outs use the steady clock, so they work when ROS time stands still."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, idle_period: float = IDLE_PERIOD) -> None:
         super().__init__(name)
+        self._idle_period = idle_period
         for required in ("arena", "robot"):
             if not parameter(self, required):
                 raise InputError(f"the parameter {required} is not set")
@@ -29,21 +31,24 @@ class ArenaNode(Node):
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._diagnosed = -math.inf
         self._busy = False
+        self.inputs = Inputs(self)
         self._watchdog = self.create_timer(
-            IDLE_PERIOD, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
+            idle_period, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )
 
     @property
     def busy(self) -> bool:
-        """Whether `watch` is called often, and a shutdown has to wait."""
+        """Whether `inputs` are read as they come, `watch` is called often, and a shutdown has to wait."""
         return self._busy
 
     @busy.setter
     def busy(self, busy: bool) -> None:
         if busy != self._busy:
-            self._busy = busy
-            self._watchdog.timer_period_ns = int((BUSY_PERIOD if busy else IDLE_PERIOD) * 1e9)
+            self._busy = self.inputs.attentive = busy
+            self._watchdog.timer_period_ns = int((BUSY_PERIOD if busy else self._idle_period) * 1e9)
             self._watchdog.reset()
+            if busy:
+                self.inputs.catch_up()
 
     def watch(self) -> None:
         """Act on whatever has stopped coming."""
@@ -56,6 +61,7 @@ class ArenaNode(Node):
         """End every goal with this error, and bring the robot to rest."""
 
     def _tick(self) -> None:
+        self.inputs.catch_up()  # also when busy, or a message still queued would count as missing
         self.watch()
         if monotonic() - self._diagnosed > DIAGNOSTICS_PERIOD:
             self._diagnosed = monotonic()

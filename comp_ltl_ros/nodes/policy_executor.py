@@ -117,7 +117,7 @@ class PolicyExecutor(ArenaNode):
         self._scans.note_pose(time, state)
         self._known = time, self._now()
         if not -self._timeout < time - self._stepped < 0.75 * PERIOD:
-            self._step(time, state, next_within=POSE_OVERDUE)
+            self._step(time, state)
 
     def _step_without_pose(self) -> None:
         """Bridge a late pose, since the guard vouches for a command for little more than one period."""
@@ -127,15 +127,16 @@ class PolicyExecutor(ArenaNode):
         (time, then), now = self._known, self._now()
         elapsed = min(max(now - then, 0.0), self._timeout)
         self._known = time + elapsed, now
-        self._step(time + elapsed, self._motors.reckon(elapsed), next_within=PERIOD)
+        self._step(time + elapsed, self._motors.reckon(elapsed))
 
     def _now(self) -> float:
         return float(self.get_clock().now().nanoseconds * 1e-9)
 
-    def _step(self, time: float, state: State, *, next_within: float) -> None:
+    def _step(self, time: float, state: State) -> None:
         self._stepped = time
         if self.busy:
-            self._overdue.timer_period_ns = int(next_within * 1e9)
+            wait = POSE_OVERDUE if self._poses.next_expected - time < POSE_OVERDUE else PERIOD
+            self._overdue.timer_period_ns = int(wait * 1e9)
             self._overdue.reset()
         if self._goal is None or self._fault():
             self._motors.brake()

@@ -27,6 +27,7 @@ class PoseSource:
 
     def __init__(self, node: ArenaNode, on_pose: Callable[[float, State], None], *, depth: int) -> None:
         self.base_frame = ""
+        self.next_expected = math.inf  # the stamp that the next pose should have
         self.tf: Any = None  # the tf2_ros buffer, if that is the source
         self._node, self._on_pose = node, on_pose
         self._timeout = parameter(node, "timeout")
@@ -44,10 +45,9 @@ class PoseSource:
             from gazebo_msgs.msg import ModelStates
 
             self._model = parameter(node, "model_name")
-            subscription = node.create_subscription(ModelStates, "model_states", self._on_model_states, qos)
+            self._topic = node.inputs.listen(ModelStates, "model_states", self._on_model_states, qos)
         else:
-            subscription = node.create_subscription(Odometry, "odom", self._on_odometry, qos)
-        self._topic = subscription.topic_name
+            self._topic = node.inputs.listen(Odometry, "odom", self._on_odometry, qos)
         if source == "tf":
             import tf2_ros
 
@@ -90,7 +90,7 @@ class PoseSource:
             self._clock, self._clock_moved = now, monotonic()
         return float(now)
 
-    def _on_odometry(self, odometry: Odometry) -> None:
+    def _on_odometry(self, odometry: Odometry, arrival: float) -> None:
         self.base_frame = odometry.child_frame_id.lstrip("/")
         frame, header, pose = self._node.arena.frame.lstrip("/"), odometry.header, odometry.pose.pose
         position, orientation = pose.position, pose.orientation
@@ -116,9 +116,9 @@ class PoseSource:
         yaw, twist = yaw_of(orientation), odometry.twist.twist
         velocity = complex(twist.linear.x, twist.linear.y) * cmath.exp(1j * yaw)
         state = State(position.x, position.y, yaw, velocity.real, velocity.imag, twist.angular.z)
-        self._accept(seconds(header.stamp), state)
+        self._accept(seconds(header.stamp), state, arrival)
 
-    def _on_model_states(self, states: Any) -> None:
+    def _on_model_states(self, states: Any, arrival: float) -> None:
         if self._model not in states.name:
             cause = (
                 f"{self._topic} has no model {self._model}; set model_name to one of {', '.join(states.name)}"
@@ -128,11 +128,10 @@ class PoseSource:
         index = states.name.index(self._model)
         pose, twist = states.pose[index], states.twist[index]
         velocity = (twist.linear.x, twist.linear.y, twist.angular.z)
-        self._accept(
-            self._now(), State(pose.position.x, pose.position.y, yaw_of(pose.orientation), *velocity)
-        )
+        state = State(pose.position.x, pose.position.y, yaw_of(pose.orientation), *velocity)
+        self._accept(self._now() - (monotonic() - arrival) * (not self._sim_time), state, arrival)
 
-    def _accept(self, stamp: float, state: State) -> None:
+    def _accept(self, stamp: float, state: State, arrival: float) -> None:
         if not all(map(math.isfinite, state)):
             self._refusal = MissionError(f"the pose on {self._topic} is NaN or infinite", Code.NO_POSE)
             return
@@ -141,5 +140,6 @@ class PoseSource:
             self._jumped_back = monotonic()
         elif stamp <= self._stamp:  # a repeated pose is no sign of life
             return
-        self._stamp, self._age, self._received = stamp, now - stamp, monotonic()
+        self.next_expected = stamp + (stamp - self._stamp)
+        self._stamp, self._age, self._received = stamp, now - stamp, arrival
         self._on_pose(stamp, state)

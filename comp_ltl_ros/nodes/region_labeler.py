@@ -3,7 +3,6 @@
 import math
 import secrets
 
-from geometry_msgs.msg import Point
 from std_msgs.msg import Header
 
 from comp_ltl_interfaces.msg import Labels, Whereabouts
@@ -16,14 +15,15 @@ from comp_ltl_ros.nodes.markers import publish_arena
 from comp_ltl_ros.nodes.messages import EVERY_LETTER, to_pose, to_stamp
 from comp_ltl_ros.nodes.poses import PoseSource
 from comp_ltl_ros.world.cells import Cells, spell
-from comp_ltl_ros.world.dynamics import State
+from comp_ltl_ros.world.dynamics import STOPPED_SPEED, State
 
 REPORT_GAP = 0.035  # seconds; faster poses are all labelled, but not all passed on
+RESTING_PERIOD = 0.1  # seconds between two looks at the poses of a robot at rest
 
 
 class RegionLabeler(ArenaNode):
     def __init__(self) -> None:
-        super().__init__("region_labeler")
+        super().__init__("region_labeler", idle_period=RESTING_PERIOD)
         self._labeler = Labeler(Cells(self.arena), self.arena.events, max_speed=self.robot.max_speed)
         self._filter = PoseFilter()
         self._time, self._state = 0.0, State(0.0, 0.0)
@@ -36,7 +36,9 @@ class RegionLabeler(ArenaNode):
         publish_arena(self)
 
     def watch(self) -> None:
-        if self._poses.fault():
+        fault = self._poses.fault()
+        self.inputs.attentive = not fault and self._state.speed > STOPPED_SPEED
+        if fault or self._time != self._reported:
             self._report()
 
     def health(self) -> MissionError | str:
@@ -47,10 +49,11 @@ class RegionLabeler(ArenaNode):
         estimate = self._filter.update(time, state)
         readings = self._labeler.move((estimate.x, estimate.y), time)
         self._publish(readings)
-        if readings or abs(time - self._reported) >= REPORT_GAP:
+        if readings or (self.inputs.attentive and abs(time - self._reported) >= REPORT_GAP):
             self._report()
 
     def _set_event(self, request: SetEvent.Request, response: SetEvent.Response) -> SetEvent.Response:
+        self.inputs.catch_up()
         try:
             self._publish(self._labeler.set_event(request.name, request.value, self._time))
         except MissionError as error:
@@ -61,7 +64,7 @@ class RegionLabeler(ArenaNode):
 
     def _publish(self, readings: list[Reading]) -> None:
         latest = self._latest
-        latest.position = Point(x=self._labeler.point[0], y=self._labeler.point[1])
+        latest.position.x, latest.position.y = self._labeler.point
         for reading in readings:
             latest.header = Header(stamp=to_stamp(reading.time), frame_id=self.arena.frame)
             latest.labels, latest.guessed = sorted(reading.letter), reading.guessed

@@ -32,7 +32,7 @@ class ScanSource:
         self._returns: np.ndarray | None = None
         self._received = -math.inf
         self._expected = False
-        self._topic = node.create_subscription(LaserScan, "scan", self._on_scan, NEWEST).topic_name
+        self._topic = node.inputs.listen(LaserScan, "scan", self._on_scan, NEWEST)
 
     def note_pose(self, time: float, state: State) -> None:
         self._track.append((time, state))
@@ -62,9 +62,9 @@ class ScanSource:
             self._returns = self._locate(self._scan)
         return self._returns
 
-    def _on_scan(self, scan: LaserScan) -> None:
+    def _on_scan(self, scan: LaserScan, arrival: float) -> None:
         if self._scan is None or scan.header.stamp != self._scan.header.stamp:
-            self._scan, self._returns, self._received = scan, None, monotonic()
+            self._scan, self._returns, self._received = scan, None, arrival
 
     def _locate(self, scan: LaserScan) -> np.ndarray:
         stamp = seconds(scan.header.stamp)

@@ -36,7 +36,7 @@ class WordFeed:
         self._forgotten: frozenset[str] = frozenset()  # events that were raised when the labeler restarted
         self._set_event = node.create_client(SetEvent, "set_event")
         node.create_subscription(Labels, "labels", self._on_labels, EVERY_LETTER)
-        node.create_subscription(Whereabouts, "whereabouts", self._on_whereabouts, NEWEST)
+        node.inputs.listen(Whereabouts, "whereabouts", self._on_whereabouts, NEWEST)
 
     def fault(self) -> MissionError | None:
         """Return why `letter` and `point` cannot be trusted now, if there is a reason."""
@@ -58,7 +58,7 @@ class WordFeed:
             cause = "the region_labeler node restarted or was cut off, so letters may have been lost"
             self._on_break(MissionError(cause, Code.NODE_LOST))
 
-    def _on_whereabouts(self, report: Whereabouts) -> None:
+    def _on_whereabouts(self, report: Whereabouts, arrival: float) -> None:
         self._reported = (
             MissionError(report.error_msg, Code(report.error_code)) if report.error_code else None
         )
@@ -70,5 +70,5 @@ class WordFeed:
                 self._set_event.call_async(SetEvent.Request(name=name, value=True))
             return
         self.point, self.time = (latest.position.x, latest.position.y), seconds(report.header.stamp)
-        self._fresh = monotonic()
+        self._fresh = arrival
         self._on_pose()

@@ -11,7 +11,6 @@ from benchmarks.foreign_base import FAULTS, Base, spoil
 from benchmarks.rig import ROOMS, Rig, write_parameters
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.nodes.messages import to_pose
-from comp_ltl_ros.world.dynamics import State
 
 
 def robot_rig(arena, folder, **parameters):
@@ -28,8 +27,7 @@ def running(rooms_file, tmp_path_factory):
 
 @pytest.fixture
 def rig(running):
-    running.base.tamper = lambda message: message
-    running.base.simulator.state = State(*running.arena.start)
+    running.base.reset()
     running.revive()
     running.track.clear()
     return running

@@ -1,0 +1,205 @@
+"""Measures the nodes: latency, idle load, a storm of goals, a long patrol, and how soon faults brake.
+
+./run python -m benchmarks.nodes latency | idle | storm | patrol | faults
+"""
+
+import argparse
+import os
+import random
+import signal
+import tempfile
+from collections import Counter
+from pathlib import Path
+from time import monotonic, time
+
+import numpy as np
+from action_msgs.msg import GoalStatus, GoalStatusArray
+from geometry_msgs.msg import Twist, Wrench
+from nav_msgs.msg import Odometry
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from benchmarks.foreign_base import FAULTS, Base, spoil
+from benchmarks.rig import ROOMS, Rig, write_yaml
+from comp_ltl_ros.errors import Code
+
+DEMO = "F(blue & box & F(purple & sphere)) & G !white"
+PATROL = "GF(blue & box) & GF(purple & sphere) & G !white"
+
+
+def sending_times(rig, kind, topic):
+    """Return a list that fills with the times at which DDS took a topic's messages from their publisher."""
+    times = []
+    rig.node.create_subscription(
+        kind, topic, lambda _, info: times.append(info["source_timestamp"] / 1e9), 1000
+    )
+    return times
+
+
+def summary(name, seconds):
+    median, high, worst = 1e3 * np.percentile(seconds, [50, 99, 100])
+    print(
+        f"{name}: median {median:.1f} ms, 99% {high:.1f} ms, worst {worst:.1f} ms, of {len(seconds)}",
+        flush=True,
+    )
+
+
+def latency(args, folder):
+    """Pose to command, alone and beside a large plan, and goal to first command."""
+    chance = np.random.default_rng(0)
+    stops = [{"name": f"s{n}", "circle": [*chance.uniform(6, 40, 2).tolist(), 0.4]} for n in range(30)]
+    large = {**ROOMS, "bounds": [0, 0, 41, 41], "regions": ROOMS["regions"] + stops}
+    tour = " & ".join(f"F {stop['name']}" for stop in stops)
+    with Rig(write_yaml(folder / "large.yaml", large), simulator="builtin") as rig:
+        rig.revive()
+        poses, commands = sending_times(rig, Odometry, "odom"), sending_times(rig, Wrench, "cmd_force")
+        rig.send_and_speed_up("GF pickup & GF dropoff & GF dock")
+        for name, planning in [
+            ("pose to command", False),
+            ("the same while 30-stop tours are planned", True),
+        ]:
+            poses.clear()
+            while len(poses) < 1000:
+                if planning:
+                    rig.finish(rig.client.send(tour, plan_only=True))
+                else:
+                    rig.run_for(1)
+            summary(name, np.array(commands)[np.searchsorted(commands, poses[:-2])] - poses[:-2])
+    with Rig("paper_arena", simulator="builtin") as rig:
+        rig.revive()
+        commands, delays = sending_times(rig, Wrench, "cmd_force"), []
+        for _ in range(30):
+            rig.reset()
+            rig.client.spin_until(lambda: False, 0.3 + chance.uniform(0, 0.05))
+            commands.clear()
+            sent = time()
+            rig.client.send(DEMO)
+            rig.until(lambda: commands)
+            delays.append(commands[0] - sent)
+        print(f"first goal to first command: {1e3 * delays[0]:.1f} ms")
+        summary("goal to first command", delays)
+
+
+def usage(rig):
+    """Return each node's processor seconds and resident megabytes."""
+    found = {}
+    for name, process in rig.stack.processes.items():
+        fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+        seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        found[name] = seconds, int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return found
+
+
+def idle(args, folder):
+    for robot in ("ball", "diff_drive"):
+        with Rig("paper_arena", simulator="builtin", robot=robot) as rig:
+            rig.revive()
+            rig.finish(rig.client.send("F purple"))
+            before, began = usage(rig), monotonic()
+            rig.run_for(20)
+            shares = {
+                name: (now[0] - before[name][0]) / (monotonic() - began) for name, now in usage(rig).items()
+            }
+            print(robot, {name: f"{share:.1%}" for name, share in shares.items()}, flush=True)
+
+
+def storm(args, folder):
+    """Goals with random cancels and take-overs. The server's own status topic must show one ending each."""
+    chance, endings = random.Random(0), {}
+
+    def note(array):
+        for goal in array.status_list:
+            if goal.status >= GoalStatus.STATUS_SUCCEEDED:
+                endings.setdefault(bytes(goal.goal_info.goal_id.uuid), set()).add(goal.status)
+
+    with Rig("paper_arena", simulator="builtin", speed=2) as rig:
+        qos = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        rig.node.create_subscription(GoalStatusArray, "execute_ltl/_action/status", note, qos)
+        rig.revive()
+        missions = []
+        for _ in range(args.goals):
+            formula = chance.choice(
+                [DEMO, PATROL, "F purple", "F blue", "true", "F nowhere", "F blue & G !blue"]
+            )
+            missions.append(rig.client.send(formula, plan_only=chance.random() < 0.1))
+            rig.client.spin_until(
+                lambda: False, chance.choice([0, 0, 0.01, 0.05, 0.3, 0.6]) * chance.random()
+            )
+            if chance.random() < 0.3:
+                chance.choice(missions[-3:]).cancel()
+        rig.client.stop()
+        rig.client.spin_until(lambda: all(m.outcome for m in missions) and len(endings) == len(missions), 10)
+        print(Counter(mission.outcome.code.name if mission.outcome else "lost" for mission in missions))
+        print(len(endings), "goals ended,", sum(len(seen) > 1 for seen in endings.values()), "of them twice")
+
+
+def patrol(args, folder):
+    with Rig("paper_arena", simulator="builtin", speed=args.speed) as rig:
+        rig.revive()
+        mission, strayed = rig.client.send(PATROL), set()
+        for part in range(1, 9):
+            while mission.outcome is None and rig.track[-1][0] < args.hours * 3600 * part / 8:
+                del rig.track[:-1], rig.commands[:]
+                rig.run_for(10)
+                rig.until(lambda: mission.progress)
+                strayed |= {title for title in rig.visited() if "white" in title}
+            memory = {name: round(megabytes, 1) for name, (_, megabytes) in usage(rig).items()}
+            print(f"{rig.track[-1][0] / 3600:.2f} h, lap {mission.progress.lap}, MB: {memory}", flush=True)
+        mission.cancel()
+        outcome = mission.wait()
+        print(
+            outcome.message, f"after {outcome.replans} replans; forbidden regions entered: {sorted(strayed)}"
+        )
+
+
+def faults(args, folder):
+    """From each fault until a wheeled base with no time-out of its own gets a zero that stands."""
+    with Rig(write_yaml(folder / "rooms.yaml", ROOMS), file="robot.launch.xml", robot="diff_drive") as rig:
+        base, driven = Base(rig), []
+        rig.node.create_subscription(Twist, "cmd_vel", lambda twist: driven.append((monotonic(), twist)), 100)
+        causes = {
+            name: lambda _, f=fault: setattr(base, "tamper", spoil(*f[:2])) for name, fault in FAULTS.items()
+        }
+        causes["cancel"] = lambda mission: mission.cancel()
+        for name, number in [
+            ("planner", signal.SIGKILL),
+            ("region_labeler", signal.SIGKILL),
+            ("planner", signal.SIGINT),
+            ("policy_executor", signal.SIGINT),
+            ("policy_executor", signal.SIGTERM),
+        ]:
+            causes[f"{number.name} to {name}"] = lambda _, n=name, s=number: rig.stack.processes[
+                n
+            ].send_signal(s)
+        for name, cause in causes.items():
+            delays = []
+            for _ in range(args.repeats):
+                base.reset()
+                rig.revive()
+                mission = rig.send_and_speed_up("F far & G !pit")
+                began = monotonic()
+                cause(mission)
+                outcome = mission.wait()
+                rig.client.spin_until(lambda: False, 1.5)
+                last = max(
+                    index for index, (_, twist) in enumerate(driven) if twist.linear.x or twist.angular.z
+                )
+                delays.append(driven[last + 1][0] - began)
+                assert outcome.code is not Code.OK
+            print(f"{name}: worst {max(delays):.2f} s, {outcome.code.name}: {outcome.message}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    measures = {measure.__name__: measure for measure in (latency, idle, storm, patrol, faults)}
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("--goals", type=int, default=1000)
+    parser.add_argument("--hours", type=float, default=8.0, help="of simulated patrol")
+    parser.add_argument("--speed", type=float, default=12.0, help="of the simulator in the patrol")
+    parser.add_argument("--repeats", type=int, default=3, help="of each fault")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        measures[args.measure](args, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
