@@ -24,9 +24,13 @@
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend condition="$ROS_DISTRO == jazzy">gazebo_msgs</exec_depend>
 
-  <!-- The Python libraries are in setup.py and come from pip: rosdep lacks Spot, and its shapely and
-       pydantic are too old. See docs/install.md. -->
-  <exec_depend>python3-pip</exec_depend>
+  <!-- The other libraries of setup.py come from pip, as docs/install.md shows: rosdep has no key for Spot
+       or safetensors, and the rest are missing from Ubuntu 24.04 or too old there. -->
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-tqdm</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>python3-pytest</test_depend>
 

@@ -26,7 +26,7 @@ setup(
         (f"lib/{PACKAGE}", files_in("scripts")),
     ],
     install_requires=[
-        "matplotlib>=3.8",
+        "matplotlib>=3.10",
         "networkx>=3",
         "numba>=0.60",
         "numpy>=1.26",

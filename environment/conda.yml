@@ -1,4 +1,4 @@
-# The full environment, with Gazebo. ./run creates it and adds ros.txt.
+# The full environment, with Gazebo. ./run creates it and adds pip.txt.
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.11

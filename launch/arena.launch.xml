@@ -6,6 +6,7 @@
   <arg name="namespace" default="" description="The namespace of all nodes and topics."/>
   <arg name="use_sim_time" default="true" description="Take the time from the simulator."/>
   <arg name="device" default="auto" description="Where the skills run: auto, cpu or cuda."/>
+  <arg name="tasks" default="" description="A file of graded tasks for execute_skills."/>
   <arg name="rviz" default="false" description="Start RViz."/>
   <arg name="simulator" default="gazebo" description="gazebo or builtin."/>
   <arg name="gui" default="false" description="Open Gazebo's window."/>

@@ -6,6 +6,7 @@
   <arg name="namespace" default="" description="The namespace of all nodes and topics."/>
   <arg name="use_sim_time" default="false" description="Take the time from /clock."/>
   <arg name="device" default="auto" description="Where the skills run: auto, cpu or cuda."/>
+  <arg name="tasks" default="" description="A file of graded tasks for execute_skills."/>
   <arg name="rviz" default="false" description="Start RViz."/>
 
   <group>
@@ -27,6 +28,7 @@
       <param name="arena" value="$(var arena)" type="str"/>
       <param name="robot" value="$(var robot)" type="str"/>
       <param name="device" value="$(var device)" type="str"/>
+      <param name="tasks" value="$(var tasks)" type="str"/>
     </node>
 
     <node if="$(var rviz)" pkg="rviz2" exec="rviz2"

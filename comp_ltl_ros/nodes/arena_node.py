@@ -10,6 +10,7 @@ from rclpy.node import Node
 from comp_ltl_ros.errors import InputError, MissionError
 from comp_ltl_ros.nodes.inputs import Inputs
 from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.sim.base import check_drive
 from comp_ltl_ros.world.arena import load_arena
 from comp_ltl_ros.world.robot import load_robot
 
@@ -28,6 +29,7 @@ class ArenaNode(Node):
                 raise InputError(f"the parameter {required} is not set")
         self.arena = load_arena(parameter(self, "arena"))
         self.robot = load_robot(parameter(self, "robot"))
+        check_drive(self.robot)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._diagnosed = -math.inf
         self._busy = False

@@ -1,6 +1,7 @@
 """Starts a node, and shuts it down with the robot at rest."""
 
 import importlib
+import os
 import signal
 import sys
 import traceback
@@ -35,6 +36,7 @@ def missing_module(error: ModuleNotFoundError) -> str:
 
 
 def main(name: str) -> NoReturn:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the networks are too small to gain from a second thread
     # rclpy's own handlers would close the context at once, and leave the last command standing.
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

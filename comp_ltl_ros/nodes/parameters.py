@@ -34,6 +34,7 @@ PARAMETERS = {
     "abstraction": Parameter("cells", "The transition system planned on.", ("cells", "pruned")),
     "patience": Parameter(PATIENCE, "Seconds to wait for an event before the goal fails; .inf for ever."),
     "skills": Parameter("", "A file from comp-ltl train; empty for the shipped skills."),
+    "tasks": Parameter("", "A file of graded tasks, whose names execute_skills then accepts."),
     "device": Parameter("auto", "Where the skills run.", ("auto", "cpu", "cuda")),
     "enable_stamped_cmd_vel": Parameter(False, "Whether cmd_vel is a TwistStamped rather than a Twist."),
     "scan_timeout": Parameter(0.3, "Seconds without a scan after which the robot brakes.", least=0.01),

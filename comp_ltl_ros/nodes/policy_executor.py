@@ -4,11 +4,11 @@ import math
 from time import monotonic
 
 import numpy as np
-import torch
 from std_msgs.msg import UInt64
 
 from comp_ltl_interfaces.action import ExecuteSkills
 from comp_ltl_ros.errors import Code, InputError, MissionError
+from comp_ltl_ros.logic.graded import load_tasks
 from comp_ltl_ros.mission.blockage import with_blockage
 from comp_ltl_ros.mission.follower import PERIOD, Follower, Order, Status
 from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
@@ -31,14 +31,12 @@ class PolicyExecutor(ArenaNode):
 
     def __init__(self) -> None:
         super().__init__("policy_executor")
-        torch.set_num_threads(
-            1
-        )  # the networks are small, and waking a second thread costs more than it saves
         self._mapped = build_roadmap(self.arena, self.robot, parameter(self, "margin"))
         self._digest = roadmap_digest(self._mapped)
         self._blockage = np.empty((0, 2))  # that the follower's roadmap holds
         skills = load_skills(self.robot, parameter(self, "skills") or None, parameter(self, "device"))
-        self._follower = Follower(self._mapped, skills)
+        tasks = load_tasks(parameter(self, "tasks") or None, self.arena)
+        self._follower = Follower(self._mapped, skills, tasks=tasks)
         self._follower.warm_up()
         self._timeout = parameter(self, "timeout")
         self._goal: Goal | None = None

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import shapely
 
-from comp_ltl_ros.sim.base import SCAN_PERIOD
+from comp_ltl_ros.sim.base import SCAN_PERIOD, check_drive
 from comp_ltl_ros.sim.builtin import LASER_BEAMS, LASER_RANGE
 from comp_ltl_ros.sim.gazebo_names import SCAN_TOPIC, WHEEL_JOINTS, WHEEL_RADIUS, WHEEL_SEPARATION
 from comp_ltl_ros.world.arena import Arena, Pose, Region
@@ -24,6 +24,7 @@ FLOOR_COLOUR, WALL_COLOUR, ROBOT_COLOUR = (0.62, 0.62, 0.6), (0.3, 0.3, 0.33), (
 
 def world_sdf(arena: Arena, robot: Robot, start: Pose, *, laser: bool = False, speed: float = 1.0) -> str:
     """Return the world. `speed` is its real-time factor. A laser needs a Gazebo that can render."""
+    check_drive(robot)
     root = Element("sdf", version="1.9")
     world = SubElement(root, "world", name="arena")
     _add(world, "physics", {"max_step_size": STEP, "real_time_factor": speed}, name="physics", type="ignored")
