@@ -1,17 +1,18 @@
 """The task algebra: one set of operators for rewards and for world value functions.
 
-Or is `max`, and is `min`, and not is `MAX + MIN - x`, for any values between the bounds. They may be numpy
-arrays or torch tensors of any shape.
+Or is `max`, and is `min`, and not is `MAX + MIN - x`, for any values between the bounds. They may be
+numbers, or numpy arrays or torch tensors of any shape.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from numbers import Real
 from typing import Any, TypeAlias
 
 from comp_ltl_ros.logic.formula import Formula
 
-Values: TypeAlias = Any  # a numpy array or a torch tensor
+Values: TypeAlias = Any  # a number, a numpy array or a torch tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +24,14 @@ class Bounds:
 
 
 def disjunction(one: Values, other: Values) -> Values:
+    if isinstance(one, Real):
+        return max(one, other) if isinstance(other, Real) else other.clip(min=one)
     return one.clip(min=other)
 
 
 def conjunction(one: Values, other: Values) -> Values:
+    if isinstance(one, Real):
+        return min(one, other) if isinstance(other, Real) else other.clip(max=one)
     return one.clip(max=other)
 
 
