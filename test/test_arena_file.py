@@ -86,6 +86,7 @@ def test_labels_are_the_text_as_typed(read):
         (CLEAN.replace("kitchen", "küche").encode("latin-1"), "save it as UTF-8"),
         (CLEAN.replace("start: ", "start:\xa0"), "no-break spaces"),
         ("```yaml\n" + CLEAN, "line 1.*```yaml"),
+        (CLEAN + "! frame: odom", "line 6.*tag"),
         ("regions: []", "needs `bounds"),
         ("# nothing\n", "empty"),
         ("just words", "key: value"),

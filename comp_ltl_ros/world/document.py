@@ -105,8 +105,7 @@ class _Builder:
             content, size = self.anchors[event.anchor]
             self.values += size
             return content
-        if event.tag and not event.tag.startswith("tag:yaml.org"):
-            raise self.document.error(place, f"YAML reads {event.tag} as a tag; put the text in quotes")
+        self.refuse_tag(event, place)
         if isinstance(event, yaml.ScalarEvent):
             content = event.value
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -116,6 +115,10 @@ class _Builder:
         if event.anchor:
             self.anchors[event.anchor] = (content, self.values - before)
         return content
+
+    def refuse_tag(self, event: Any, place: Place) -> None:
+        if event.tag and not event.tag.startswith("tag:yaml.org"):
+            raise self.document.error(place, f"YAML reads {event.tag} as a tag; put the text in quotes")
 
     def children(self) -> Iterator[Any]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
@@ -128,6 +131,7 @@ class _Builder:
                 raise self.document.error(place, "a key must be plain text")
             here = (*place, key.value)
             self.document.lines[here] = key.start_mark.line + 1
+            self.refuse_tag(key, here)
             if key.value in content:
                 raise self.document.error(here, "this key is repeated")
             event = next(self.events)
