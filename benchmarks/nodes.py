@@ -19,7 +19,7 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from benchmarks.foreign_base import FAULTS, Base, spoil
-from benchmarks.rig import ROOMS, Rig, write_yaml
+from benchmarks.rig import ROOMS, Rig, write_parameters, write_yaml
 from comp_ltl_ros.errors import Code
 
 DEMO = "F(blue & box & F(purple & sphere)) & G !white"
@@ -133,7 +133,8 @@ def storm(args, folder):
 
 
 def patrol(args, folder):
-    with Rig("paper_arena", simulator="builtin", speed=args.speed) as rig:
+    parameters = write_parameters(folder / "params.yaml", give_up=30)  # a busy machine must not end it
+    with Rig("paper_arena", simulator="builtin", speed=args.speed, params_file=parameters) as rig:
         rig.revive()
         mission, strayed = rig.client.send(PATROL), set()
         for part in range(1, 9):
@@ -194,7 +195,7 @@ def main():
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--goals", type=int, default=1000)
     parser.add_argument("--hours", type=float, default=8.0, help="of simulated patrol")
-    parser.add_argument("--speed", type=float, default=12.0, help="of the simulator in the patrol")
+    parser.add_argument("--speed", type=float, default=30.0, help="of the simulator in the patrol")
     parser.add_argument("--repeats", type=int, default=3, help="of each fault")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

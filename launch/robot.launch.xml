@@ -24,11 +24,11 @@
       <param name="robot" value="$(var robot)" type="str"/>
     </node>
     <node pkg="comp_ltl_ros" exec="policy_executor" output="screen">
+      <param name="tasks" value="$(var tasks)" type="str"/>
       <param from="$(var params_file)"/>
       <param name="arena" value="$(var arena)" type="str"/>
       <param name="robot" value="$(var robot)" type="str"/>
       <param name="device" value="$(var device)" type="str"/>
-      <param name="tasks" value="$(var tasks)" type="str"/>
     </node>
 
     <node if="$(var rviz)" pkg="rviz2" exec="rviz2"

@@ -31,7 +31,10 @@ REMEDIES = {
 def missing_module(error: ModuleNotFoundError) -> str:
     """Say which module is missing and how to get it."""
     name = (error.name or "").partition(".")[0]
-    remedy = REMEDIES.get(name, f"install the package's needs with `{sys.executable} -m pip install .`")
+    installer = "rosdep" if name.endswith(("_msgs", "_srvs")) else "pip"
+    remedy = REMEDIES.get(
+        name, f"install the package's dependencies with {installer}, as docs/install.md shows"
+    )
     return f"{sys.executable} has no module {name}; {remedy}"
 
 

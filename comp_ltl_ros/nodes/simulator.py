@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from time import monotonic
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -107,23 +108,31 @@ class SimulatorNode(ArenaNode):
 
 
 class PacedSimulator:
-    """The built-in simulator, stepped by a timer of the node."""
+    """The built-in simulator, stepped by a timer of the node.
+
+    Faster than real time, it gives a controller as long to answer a pose as it would have in real time.
+    """
 
     def __init__(self, node: SimulatorNode, start: Pose, *, laser: bool, speed: float) -> None:
         self._node, self._laser = node, laser
         self._simulator = Simulator(node.arena, node.robot, start)
         self._command: tuple[Command | None, float] = (None, 0.0)
         self._scanned = -math.inf
+        self._answer_due = -math.inf  # on the steady clock
         node.create_timer(REPORT_PERIOD / speed, self._step, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def command(self, command: Command) -> None:
-        self._command = (command, self._simulator.time)
+        self._command, self._answer_due = (command, self._simulator.time), -math.inf
 
     def place(self, pose: Pose) -> None:
         self._simulator.state = State(*pose)
 
     def _step(self) -> None:
+        if monotonic() < self._answer_due:
+            return
         simulator, (command, given) = self._simulator, self._command
+        if command is not None and given == simulator.time:
+            self._answer_due = monotonic() + 0.8 * REPORT_PERIOD
         simulator.step(
             command if simulator.time + REPORT_PERIOD - given <= COMMAND_TIMEOUT else None, REPORT_PERIOD
         )
