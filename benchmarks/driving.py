@@ -12,18 +12,21 @@ import json
 import runpy
 import tempfile
 from collections import Counter
-from dataclasses import replace
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import shapely
-import torch
 import yaml
 
 from benchmarks import missions, oracle
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.mission.follower import Follower
+from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import UNDISTURBED, Disturbance, Simulator
 from comp_ltl_ros.sim.mission import run_mission
@@ -31,7 +34,7 @@ from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.skills.skill import RADII, SPEEDS, load_skills
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.dynamics import State
-from comp_ltl_ros.world.roadmap import build_roadmap
+from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 from comp_ltl_ros.world.robot import load_robot
 from comp_ltl_ros.world.shapes import path_length
 
@@ -40,15 +43,18 @@ DISTURBED = Disturbance(pose_noise=0.02, delay=0.1, dynamics_error=0.2)
 PIXEL, SLACK = 0.025, 0.02  # of the oracle that checks refusals
 
 
-def plan_exists(content, roadmap, mission):
-    """Ask the grid oracle, with a little more margin than the product needs."""
+def oracle_grid(content, roadmap):
+    """Return the grid oracle, with a little more margin than the product needs, and its pixels' centres."""
     arena, clearance = roadmap.arena, roadmap.robot.radius + oracle.MARGIN + SLACK
-    grid = oracle.Grid(
-        {**content, "bounds": arena.bounds, "obstacles": [], "start": mission.start}, PIXEL, SLACK
-    )
+    grid = oracle.Grid({**content, "bounds": arena.bounds, "obstacles": [], "start": (0, 0)}, PIXEL, SLACK)
     x, y = PIXEL * (np.indices(grid.code.shape) + 0.5) + np.reshape(arena.bounds[:2], (2, 1, 1))
     grid.free = shapely.contains_xy(arena.floor.buffer(-clearance), x, y)
     grid.deep = grid.free & (grid.near == 1)
+    return grid, x, y
+
+
+def plan_exists(grid, x, y, content, mission):
+    grid = copy(grid)
     alike = grid.deep & (grid.code == oracle.letter_codes(content, *mission.start[:2])[0])
     gaps = np.where(alike, np.hypot(x - mission.start[0], y - mission.start[1]), np.inf)
     grid.start = np.unravel_index(gaps.argmin(), gaps.shape)
@@ -82,18 +88,31 @@ def clutter(random, plan, roadmap):
     return boxes
 
 
+@dataclass
+class Run:
+    """A mission that has a plan."""
+
+    name: str
+    arena_file: Path
+    roadmap: Roadmap
+    mission: missions.Mission
+    plan: Plan
+    seconds: float = 0.0
+
+
 class Bench:
     """Runs missions and keeps the counts."""
 
     def __init__(self, args, folder):
-        self.args, self.counts, self.seconds = args, Counter(), {}
-        self.arena_file, self._trace_file = folder / "arena.yaml", folder / "trace.csv"
-        self._judge = runpy.run_path(args.judge)["judge"]
+        self.args, self.counts, self.successes = args, Counter(), []
+        self._folder, self._judge = folder, runpy.run_path(args.judge)["judge"]
 
-    def faults(self, trace, mission, robot, patrol):
-        self._trace_file.write_text(trace.csv())
-        files = self.arena_file, mission.formula, self._trace_file
-        return self._judge(*files, robot.radius, robot.max_speed, patrol)[0]
+    def faults(self, trace, run):
+        (file := self._folder / "trace.csv").write_text(trace.csv())
+        robot, patrol = run.roadmap.robot, bool(run.plan.cycle)
+        return self._judge(run.arena_file, run.mission.formula, file, robot.radius, robot.max_speed, patrol)[
+            0
+        ]
 
     def arena(self, number):
         args, random = self.args, np.random.default_rng([self.args.seed, number])
@@ -107,62 +126,64 @@ class Bench:
             content = missions.building(random, robot.radius)
         else:
             content = missions.mapped(random, robot.radius, args.maps / missions.MAPS[number // 2 % 3])
-        self.arena_file.write_text(yaml.safe_dump(json.loads(json.dumps(content))))
+        (file := self._folder / f"{number}.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(content))))
         planner = Planner(build_roadmap(parse_arena(content), robot))
-        skills = load_skills(robot, args.skills, "cpu")
+        skills, grid = (
+            load_skills(robot, args.skills, "cpu"),
+            cache(partial(oracle_grid, content, planner.roadmap)),
+        )
         for index in range(MISSIONS_PER_ARENA):
             mission = missions.random_mission(random, content, robot.radius)
-            if self.counts["missions"] < args.missions:
-                self.mission(f"{number}.{index}", content, planner, skills, mission)
-
-    def mission(self, name, content, planner, skills, mission):
-        args, roadmap, counts = self.args, planner.roadmap, self.counts
-        try:
-            plan = planner.plan(mission.formula, mission.start[:2])
-        except NoPlanError as refusal:
-            if plan_exists(content, roadmap, mission):
-                counts.update(["missions", "wrongly refused"])
-                print(name, mission.formula, "wrongly refused:", refusal)
+            if self.counts["missions"] >= args.missions:
+                return
+            try:
+                plan = planner.plan(mission.formula, mission.start[:2])
+            except NoPlanError as refusal:
+                if args.trust_refusals or not plan_exists(*grid(), content, mission):
+                    self.counts["set aside: no plan"] += 1
+                else:
+                    self.counts.update(["missions", "wrongly refused"])
+                    print(f"{number}.{index}", mission.formula, "wrongly refused:", refusal)
+                continue
+            if plan.legs:
+                self.drive(Run(f"{number}.{index}", file, planner.roadmap, mission, plan), planner, skills)
             else:
-                counts["set aside: no plan by the oracle either"] += 1
-            return
-        if not plan.legs:
-            counts["set aside: met at the start"] += 1
-            return
-        seed = [args.seed, *map(int, name.split("."))]
+                self.counts["set aside: met at the start"] += 1
+
+    def drive(self, run, planner, skills):
+        args, roadmap, mission, plan = self.args, run.roadmap, run.mission, run.plan
+        seed = [args.seed, *map(int, run.name.split("."))]
         boxes = clutter(np.random.default_rng(seed), plan, roadmap) if args.unmapped else []
         disturbance = DISTURBED if args.disturbed else UNDISTURBED
         simulator = Simulator(
             roadmap.arena, roadmap.robot, mission.start, disturbance=disturbance, unmapped=boxes, seed=seed
         )
         follower = Follower(roadmap, skills, guarded=not args.no_guard)
-        supervisor, trace = run_mission(
-            planner, planner.read(mission.formula), follower, simulator, laser=args.unmapped
-        )
-        faults = self.faults(trace, mission, roadmap.robot, bool(plan.cycle))
-        faults += [str(supervisor.error)] if supervisor.error else []
-        counts.update(["missions", f"kind: {mission.kind}", *(f"fault: {fault[:28]}" for fault in faults)])
-        counts.update(
+        monitor = planner.read(mission.formula)
+        supervisor, trace = run_mission(planner, monitor, follower, simulator, laser=args.unmapped)
+        judged, run.seconds = self.faults(trace, run), trace.rows[-1][0]
+        self.counts.update(["missions", f"kind: {mission.kind}", *(f"judged: {fault}" for fault in judged)])
+        if judged or supervisor.error:
+            self.counts.update([f"ended: {supervisor.error.code.name if supervisor.error else 'OK'}"])
+            print(run.name, mission.formula, judged, supervisor.error, flush=True)
+        else:
+            self.successes.append(run)
+        self.counts.update(
             {
-                "succeeded": not faults,
-                "replanned": supervisor.plan is not supervisor.first_plan,
+                "succeeded": int(not judged and not supervisor.error),
+                "replanned": int(supervisor.plan is not supervisor.first_plan),
                 "unmapped obstacles": len(boxes),
                 "steps": follower.driver.steps,
                 "guarded steps": follower.driver.guarded_steps,
                 "metres planned": plan.length + 2 * plan.cycle_length,
                 "metres driven": path_length(trace.points),
-                "seconds": trace.rows[-1][0],
+                "seconds": run.seconds,
             }
         )
-        if faults:
-            print(name, mission.formula, faults, flush=True)
-        else:
-            self.seconds[name] = trace.rows[-1][0]
         if args.straight:
             letter = roadmap.cells.letters[roadmap.cells.locate(mission.start)]
-            straight = straight_trace(plan, mission, letter)
-            counts["driving straight fails"] += bool(
-                self.faults(straight, mission, roadmap.robot, bool(plan.cycle))
+            self.counts["driving straight fails"] += bool(
+                self.faults(straight_trace(plan, mission, letter), run)
             )
 
 
@@ -185,20 +206,25 @@ def arguments():
         "--unmapped", action="store_true", help="put up to 3 boxes on the way, and use the laser"
     )
     parser.add_argument("--straight", action="store_true", help="also judge straight lines between the goals")
+    parser.add_argument(
+        "--trust-refusals", action="store_true", help="for a seed whose refusals were checked"
+    )
     return parser
 
 
-def measure(args):
-    torch.set_num_threads(1)
+@contextmanager
+def measured(args):
+    """Run the missions, print the counts, and yield the bench while its arena files still exist."""
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(args, Path(folder))
         for number in count():
             if bench.counts["missions"] >= args.missions:
                 break
             bench.arena(number)
-    print(json.dumps({name: round(value) for name, value in sorted(bench.counts.items())}))
-    return bench
+        print(json.dumps({name: round(value) for name, value in sorted(bench.counts.items())}), flush=True)
+        yield bench
 
 
 if __name__ == "__main__":
-    measure(arguments().parse_args())
+    with measured(arguments().parse_args()):
+        pass

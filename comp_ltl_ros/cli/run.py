@@ -1,6 +1,8 @@
 """`comp-ltl run`: plan a mission and drive it in the built-in simulator."""
 
 import argparse
+from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from comp_ltl_ros.cli import options
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from comp_ltl_ros.sim.builtin import Simulator
     from comp_ltl_ros.sim.mission import EventChange
     from comp_ltl_ros.sim.trace import Trace
+    from comp_ltl_ros.world.shapes import Area
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +40,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=amount,
         default=300.0,
         help="seconds to wait for an event (default 300)",
+    )
+    parser.add_argument(
+        "--unmapped",
+        metavar=("XMIN", "YMIN", "XMAX", "YMAX"),
+        nargs=4,
+        type=options.number,
+        action="append",
+        default=[],
+        help="put a box in the simulator that only the laser sees; may be repeated",
     )
     add_driving_arguments(parser)
 
@@ -76,6 +88,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
         laps=args.laps,
         timetable=timetable,
         patience=args.patience,
+        laser=bool(args.unmapped),
         planning=session.planning,
     )
     if supervisor.first_plan is not None:
@@ -92,14 +105,19 @@ def prepare(
     session: "Session", args: argparse.Namespace, tasks: "TaskSet | None" = None
 ) -> tuple["Follower", "Simulator"]:
     """Put a simulated robot at the start."""
+    import shapely
+
     from comp_ltl_ros.logic.graded import BOOLEAN
     from comp_ltl_ros.mission.follower import Follower
     from comp_ltl_ros.sim.builtin import Disturbance, Simulator
     from comp_ltl_ros.skills.skill import load_skills
 
     roadmap, disturbance = session.roadmap, Disturbance(args.pose_noise, args.delay)
+    boxes = _unmapped_boxes(args)
+    if shapely.dwithin(boxes, shapely.points(session.start[:2]), roadmap.robot.radius).any():
+        raise InputError("an --unmapped box stands where the robot is to start")
     simulator = Simulator(
-        roadmap.arena, roadmap.robot, session.start, disturbance=disturbance, seed=args.seed
+        roadmap.arena, roadmap.robot, session.start, disturbance=disturbance, unmapped=boxes, seed=args.seed
     )
     skills = load_skills(roadmap.robot, args.skills, args.device)
     return Follower(roadmap, skills, tasks=tasks or BOOLEAN), simulator
@@ -131,8 +149,19 @@ def write_up(
     elif args.plot:
         from comp_ltl_ros.cli.plot import plot_run
 
-        plot_run(args.plot, driver.roadmap.arena, plan, trace.points, title)
+        arena = driver.roadmap.arena
+        floor = reduce(lambda floor, box: floor - box, _unmapped_boxes(args), arena.floor)
+        plot_run(args.plot, replace(arena, floor=floor), plan, trace.points, title)
     return f"{length:.2f} m in {seconds:.1f} s"
+
+
+def _unmapped_boxes(args: argparse.Namespace) -> list["Area"]:
+    from comp_ltl_ros.world.shapes import rectangle
+
+    try:
+        return [rectangle(corners) for corners in getattr(args, "unmapped", ())]
+    except ValueError as error:
+        raise InputError(f"--unmapped: {error}") from None
 
 
 def _event_change(entry: list[str], events: tuple[str, ...]) -> "EventChange":

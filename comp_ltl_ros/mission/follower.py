@@ -16,6 +16,7 @@ from comp_ltl_ros.mission.estimator import PoseFilter, Predictor
 from comp_ltl_ros.mission.follower_choice import choose
 from comp_ltl_ros.mission.follower_goals import best_goals, is_met, planned_goal
 from comp_ltl_ros.mission.follower_leg import Driver, LegRun, Verdict
+from comp_ltl_ros.skills.observe_cpu import edge_gaps
 from comp_ltl_ros.skills.skill import Skills
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, STOPPED_TIME, Command, State, brake
 from comp_ltl_ros.world.roadmap import Roadmap
@@ -107,11 +108,14 @@ class Follower:
 
     def warm_up(self) -> None:
         """Load all that a first leg needs, so that no goal waits for it."""
-        if places := self.driver.roadmap.places:
-            state = State(*places[0].area.representative_point().coords[0])
-            goals = best_goals(self.driver.roadmap, Formula("true"), state[:2])
-            if goals is not None:
-                LegRun(self.driver, goals, lambda: iter(()), 0.0).command(0.0, state, _NO_RETURNS, 0.0)
+        roadmap, anything = self.driver.roadmap, Formula("true")
+        if roadmap.places:
+            point = roadmap.places[0].area.representative_point().coords[0]
+            goals = best_goals(roadmap, anything, point) or planned_goal(
+                roadmap, anything, np.array([point] * 2)
+            )
+            LegRun(self.driver, goals, lambda: iter(()), 0.0).command(0.0, State(*point), _NO_RETURNS, 0.0)
+            edge_gaps(np.zeros((4, 1)), np.zeros(1, complex))
 
     def halt(self) -> None:
         """Brake, and drop what was left to drive."""
@@ -125,6 +129,11 @@ class Follower:
         lap = max(self._driven - self._prefix, 0) // self._cycle if self._cycle else 0
         left = self._run.distance_left if self._run else self._lengths[index] * (self._driven < self._total)
         return Progress(index, lap, self._legs[index].task, float(left + self._lengths[index + 1 :].sum()))
+
+    @property
+    def candidates(self) -> Floats:
+        """The (k, 2) goals of the present leg, with the one being driven to first."""
+        return self._run.candidates if self._run else np.zeros((0, 2))
 
     def step(self, time: float, sensed: State, returns: Floats | None = None) -> Command:
         """Return the next command. `returns` are the laser's (k, 2) points, placed by the sensed pose."""
@@ -143,9 +152,8 @@ class Follower:
 
     def _drive(self, time: float, state: State, returns: Floats) -> Command | None:
         """Return the skill's command, or None to brake."""
-        for _ in range(
-            len(self._legs) + 2
-        ):  # a cycle of tasks that are all met where the robot is must not spin
+        # Bounded, since a cycle of tasks that are all met where the robot stands would spin.
+        for _ in range(len(self._legs) + 2):
             self._run = self._run or self._begin(time, state)
             if self._ending:
                 return None

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 
 import numpy as np
+import shapely
 
 from comp_ltl_ros.mission.follower_goals import Goals
 from comp_ltl_ros.skills.course import Course, lay_course
+from comp_ltl_ros.skills.detour import way_round
 from comp_ltl_ros.skills.guard import Guard
 from comp_ltl_ros.skills.observation import DOOR, RANGE, RESTING_SPEED, WALL
 from comp_ltl_ros.skills.pilot import Options, Pilot
@@ -17,14 +19,18 @@ from comp_ltl_ros.skills.terrain import Terrain
 from comp_ltl_ros.world.dynamics import Command, State, brake
 from comp_ltl_ros.world.rays import Segments
 from comp_ltl_ros.world.roadmap import Roadmap
-from comp_ltl_ros.world.shapes import Floats, path_length
+from comp_ltl_ros.world.shapes import Area, Floats, path_length
 
 LOYALTY = 0.1  # metres by which another goal must be better than the one being driven to
 PROGRESS = 0.02  # metres
 PATIENCE = 3.0  # seconds without that much progress, on top of what turning round and a detour take
+DITHERING = 0.4  # the share of the patience after which the actor's actions are nudged
+NUDGE, NUDGES = 0.5, 16  # how hard, and how often in one patience the direction changes
 ON_THE_WAY = 0.1  # metres from it; farther off, it must be in sight
+AT_THE_DOOR = 0.8  # metres from the goal
 LOST = 1.5  # metres from the way
 CREEPING = 0.1  # of top speed
+_SHARES = np.linspace(0, 1, 16)
 
 
 class Verdict(Enum):
@@ -42,6 +48,7 @@ class Driver:
         self.skills, self.guarded, self._period = skills, guarded, period
         self.scaling = scaling_for(roadmap.robot)
         self.steps = self.guarded_steps = 0
+        self.random = np.random.default_rng(0)
         self.use(roadmap)
 
     def use(self, roadmap: Roadmap) -> None:
@@ -60,11 +67,13 @@ class LegRun:
     def __init__(
         self, driver: Driver, goals: Goals, onward: Callable[[], Iterator[Floats]], time: float
     ) -> None:
-        self._driver, self._goals = driver, goals
+        self._driver, self._goals, self._onward = driver, goals, onward
         courses = [lay_course(driver.terrain, route, onward()) for route in goals.routes]
         self._pilot = Pilot(driver.terrain, driver.skills, driver.scaling, courses)
         self._chosen: int | None = None
         self._cell = courses[0].source
+        self._nudges = driver.random.normal(0, NUDGE, (NUDGES, 2))
+        self._position: complex | None = None
         self.distance_left = path_length(goals.routes[0])
         self._least_left, self._progress_time = math.inf, time
 
@@ -72,15 +81,25 @@ class LegRun:
     def _course(self) -> Course:
         return self._pilot.courses[self._chosen or 0]
 
+    @property
+    def candidates(self) -> Floats:
+        """The (k, 2) goals being weighed, with the one being driven to first."""
+        points = [course.stations[:, course.goal] for course in self._pilot.courses]
+        return np.roll(points, -(self._chosen or 0), axis=0)
+
     def review(self, time: float, state: State) -> Verdict:
         """Say how the leg stands. Call it before `command`."""
         course, terrain = self._course, self._driver.terrain
-        self._cell = terrain.cells.locate((state.x, state.y))
-        if self._cell == course.target:
-            slow = state.speed < RESTING_SPEED * self._driver.scaling.speed
-            if self._depth(state) >= terrain.depth and (slow or course.following is not None):
+        if not shapely.contains_xy(terrain.cells.areas[self._cell], state.x, state.y):
+            self._cell = terrain.cells.locate((state.x, state.y))
+        here, before = complex(state.x, state.y), self._position
+        self._position = here
+        if course.following is None:
+            if state.speed < RESTING_SPEED * self._driver.scaling.speed and self._gets_deep(here, here):
                 return Verdict.DONE
-        elif self._cell != course.source:
+        elif self._gets_deep(here if before is None else before, here):
+            return Verdict.DONE
+        if self._cell not in (course.source, course.target):
             passed = self._cell == course.following and self.distance_left < LOST
             return Verdict.DONE if passed else Verdict.OFF_COURSE
         if time - self._progress_time > self._driver.patience:
@@ -90,9 +109,13 @@ class LegRun:
     def command(self, time: float, state: State, returns: Floats, uncertainty: float) -> Command:
         """Return the command for the best goal, as far as the guard allows it."""
         driver = self._driver
-        returns = returns[np.hypot(*(returns - state[:2]).T) < RANGE + 0.5 + driver.terrain.radius]
-        options = self._pilot.options(state, self._cell, returns)
-        if self._chosen is None or self._cell == self._course.source:
+        if len(returns):
+            returns = returns[np.hypot(*(returns - state[:2]).T) < RANGE + 0.5 + driver.terrain.radius]
+        obstacles = driver.terrain.unmapped(returns)
+        if obstacles is not None and self._chosen is not None and self._cell == self._course.source:
+            self._bend_way(state, obstacles)
+        options = self._pilot.options(state, self._cell, obstacles)
+        if self._chosen is None or (self._cell == self._course.source and len(self._pilot.courses) > 1):
             values = self._goals.values(options.reach)
             best = int(values.argmax())
             if self._chosen is None or values[best] > values[self._chosen] + LOYALTY:
@@ -101,7 +124,9 @@ class LegRun:
         if self.distance_left < self._least_left - PROGRESS:
             self._least_left, self._progress_time = self.distance_left, time
 
-        wanted = self._pilot.command(options, self._chosen, state)
+        wanted = self._pilot.command(
+            options, self._chosen, state, self._explored(time, options, self._chosen)
+        )
         driver.steps += 1
         if not driver.guarded or driver.guard.allows(state, wanted, self._course, returns, uncertainty):
             return wanted
@@ -111,6 +136,21 @@ class LegRun:
                 return command
         return brake(driver.roadmap.robot, state)
 
+    def _explored(self, time: float, options: Options, goal: int) -> np.ndarray:
+        """Return the actor's action. Where it dithers, add noise as in training, which breaks the cycle."""
+        stuck = (time - self._progress_time) / self._driver.patience - DITHERING
+        if stuck <= 0:
+            return options.actions[goal]
+        return (options.actions[goal] + self._nudges[int(NUDGES * stuck) % NUDGES]).clip(-1, 1)
+
+    def _bend_way(self, state: State, obstacles: Area) -> None:
+        """Lead the way round what obstructs it, and from then on keep to the goal chosen."""
+        driver, station = self._driver, self._pilot.station(self._chosen or 0)
+        route = way_round(driver.terrain, self._course, station, np.array(state[:2]), obstacles)
+        if route is not None:
+            course = lay_course(driver.terrain, route, self._onward())
+            self._pilot, self._chosen = Pilot(driver.terrain, driver.skills, driver.scaling, [course]), 0
+
     def _milder(self, wanted: Command, options: Options, goal: int, state: State) -> Iterator[Command]:
         """Yield the actor's command with more and more braking in it."""
         scaling = self._driver.scaling
@@ -118,7 +158,7 @@ class LegRun:
             # Braking changes nothing now, so the actor would ask for the same again for ever.
             for action in self._pilot.other_actions(options, goal):
                 yield self._pilot.command(options, goal, state, action)
-        elif scaling.robot.drive == "force":
+        elif scaling.robot.drive != "differential":
             x, y = brake(scaling.robot, state)
             for share in (0.3, 0.65):
                 yield wanted[0] + share * (x - wanted[0]), wanted[1] + share * (y - wanted[1])
@@ -126,18 +166,31 @@ class LegRun:
             yield min(wanted[0], state.speed), wanted[1]
             yield 0.0, wanted[1]
 
-    def _edges(self, state: State, reach: float, role: int) -> Segments:
-        near = self._driver.terrain.near(state.x, state.y, reach)
-        near = near[self._course.roles[near] == role]
-        return Segments(*self._driver.terrain.edges[:, near]).seen_from(state.x, state.y)
+    def _edges(self, x: float, y: float, reach: float, role: int) -> Segments:
+        near = self._driver.terrain.near(x, y, reach)
+        return Segments(*self._driver.terrain.edges[:, near[self._course.roles[near] == role]])
 
-    def _depth(self, state: State) -> float:
-        door = self._edges(state, self._driver.terrain.depth, DOOR)
-        return float(np.hypot(*door.nearest_points()).min(initial=math.inf))
+    def _gets_deep(self, start: complex, end: complex) -> bool:
+        """Say whether a move gets far enough into the target, if only between two control steps."""
+        course = self._course
+        if self._cell != course.target and self.distance_left > AT_THE_DOOR:
+            return False
+        move = start + (end - start) * _SHARES
+        move = move[
+            shapely.contains_xy(self._driver.terrain.cells.areas[course.target], move.real, move.imag)
+        ]
+        if not len(move):
+            return False
+        door = self._edges(end.real, end.imag, abs(end - start) + course.depth, DOOR)
+        gaps = np.hypot(*door.seen_from(move.real[:, None], move.imag[:, None]).nearest_points())
+        return bool(gaps.min(axis=1, initial=math.inf).max() >= course.depth)
 
     def _has_strayed(self, state: State) -> bool:
         if self._cell != self._course.source:
             return False
-        x, y = self._pilot.nearest_station(self._chosen or 0) - state[:2]
+        x, y = self._course.stations[:, self._pilot.station(self._chosen or 0)] - state[:2]
         off = math.hypot(x, y)
-        return off > LOST or (off > ON_THE_WAY and bool(self._edges(state, off, WALL).crossed_by(x, y).any()))
+        if not ON_THE_WAY < off <= LOST:
+            return off > LOST
+        walls = self._edges(state.x, state.y, off, WALL)
+        return bool(walls.seen_from(state.x, state.y).crossed_by(x, y).any())

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from comp_ltl_ros.errors import InputError
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.shapes import Floats
+
+COLUMNS = ("t", "x", "y", "yaw")
 
 
 @dataclass
@@ -26,6 +29,10 @@ class Trace:
         self.rows.append((round(time, 6), *state[:3], *(int(event in letter) for event in self.events)))
 
     def csv(self) -> str:
+        if taken := sorted(set(self.events) & set(COLUMNS)):
+            raise InputError(f"a trace has a column {taken[0]} of its own; give the event another name")
         text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([("t", "x", "y", "yaw", *self.events), *self.rows])
+        # A spreadsheet would run a name that starts like a formula.
+        names = ["'" + name if name[:1] in "=+-@\t\r" else name for name in self.events]
+        csv.writer(text, lineterminator="\n").writerows([(*COLUMNS, *names), *self.rows])
         return text.getvalue()

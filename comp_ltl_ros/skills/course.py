@@ -8,11 +8,12 @@ import numpy as np
 import shapely
 
 from comp_ltl_ros.skills.observation import DOOR, NEXT_DOOR, PREVIEW, SPACING, WALL
-from comp_ltl_ros.skills.terrain import Terrain
+from comp_ltl_ros.skills.terrain import SHALLOWER, Terrain
 from comp_ltl_ros.world.rays import Segments
 from comp_ltl_ros.world.shapes import Floats, Indices, path_length
 
 DOOR_REACH = 0.2  # metres from the planned crossing within which a border is open
+FRESH_BORDER = 0.15  # metres
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +24,21 @@ class Course:
     source: int
     target: int
     following: int | None  # the cell to enter after that, or None if the robot is to rest in `target`
+    depth: float  # past the door at which `target` counts as entered
     roles: np.ndarray  # what each of the terrain's edges is to this course
 
     @property
     def goal(self) -> int:
         """The station at which the leg ends."""
         return self.stations.shape[1] - PREVIEW - 1
+
+    @property
+    def turns_back(self) -> bool:
+        return self.following == self.source
+
+    @property
+    def exact(self) -> bool:
+        return self.turns_back or self.following is None
 
 
 def lay_course(terrain: Terrain, route: Floats, onward: Iterable[Floats] = ()) -> Course:
@@ -49,7 +59,11 @@ def lay_course(terrain: Terrain, route: Floats, onward: Iterable[Floats] = ()) -
                 break
     roles[_door(terrain, own, source, target)] = DOOR
     preview = _points_along(np.vstack(ahead), SPACING * np.arange(1, PREVIEW + 1, dtype=np.float64))
-    return Course(np.hstack([own, preview]), source, target, following, roles)
+    depth = terrain.depth
+    # A visit may be shallow, unless it could be taken for noise on a border that was only just crossed.
+    if following == source and terrain.cells.areas[target].distance(shapely.points(route[0])) > FRESH_BORDER:
+        depth = max(depth - SHALLOWER, 0.6 * depth)
+    return Course(np.hstack([own, preview]), source, target, following, depth, roles)
 
 
 def _stations(route: Floats) -> Floats:

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from comp_ltl_ros.skills import observe_cpu
 from comp_ltl_ros.skills.observation import (
     DOOR,
+    DRIVES,
     FAR,
     NEXT_DOOR,
     PREVIEW,
@@ -20,10 +22,10 @@ from comp_ltl_ros.skills.observation import (
     SPACING,
     WALL,
     Observation,
-    Observer,
     Situation,
     command_of,
 )
+from comp_ltl_ros.skills.observe_torch import TorchObserver
 from comp_ltl_ros.skills.scaling import ACCELERATIONS, TURN_ACCELERATIONS, TURN_RATES
 from comp_ltl_ros.world.dynamics import State, step
 from comp_ltl_ros.world.rays import Segments
@@ -31,14 +33,14 @@ from comp_ltl_ros.world.robot import Robot
 
 BLOCK = 8  # stations that share one list of nearest edges
 STEP = 0.1  # scaled seconds, so metres at top speed
-DEPTH = 0.036  # metres past the door at which a leg is done
 DISCOUNT = 0.95
 
 # Rewards are in metres. Driving straight at the goal at top speed earns 0.
 STANDING_STILL = -STEP / (1 - DISCOUNT)
 CRASH = -3.0
 COMFORT = 0.07  # metres of clearance under which a step costs more
-PATIENCE = 80  # steps without progress after which an episode ends
+PATIENCE = 60  # steps without progress after which an episode ends
+RETRIES = 0.7  # the share of failed episodes that are followed by another just before the same spot
 
 OTHER_ROBOTS = 0.7  # the share of episodes driven with random limits
 DYNAMICS_ERROR = 0.2
@@ -53,7 +55,9 @@ class Worlds(NamedTuple):
     edges: Any  # (blocks, 4, EDGES)
     roles: Any  # (blocks, EDGES)
     goal: Any  # (legs,) counted from the leg's first station
-    rests: Any  # (legs,)
+    rests: Any  # (legs,), and the next two likewise, as in a `Situation`
+    exact: Any
+    depth: Any
 
 
 class Outcome(NamedTuple):
@@ -64,6 +68,17 @@ class Outcome(NamedTuple):
     arrived: Tensor  # at the end of a leg
     crashed: Tensor
     stalled: Tensor
+
+
+class CompiledObserver:
+    """Runs on CPU tensors the very code that drives the robot."""
+
+    def track(self, *tensors: Tensor) -> Tensor:
+        return torch.from_numpy(observe_cpu.track(*(tensor.numpy() for tensor in tensors)))
+
+    def observe(self, now: Situation) -> Observation:
+        arrays = Situation(now.drive, *(tensor.numpy() for tensor in now[1:]))
+        return Observation(*map(torch.from_numpy, observe_cpu.observe(arrays)))
 
 
 def _limits_of(robot: Robot) -> tuple[float, float, float]:
@@ -78,7 +93,7 @@ class Environment:
     ) -> None:
         self._worlds = worlds = Worlds(*(torch.as_tensor(array, device=device) for array in worlds))
         self._drive, self._variety = robot.drive, variety
-        self._observer = Observer(torch, lambda array: torch.as_tensor(array, device=device))
+        self._observer = CompiledObserver() if device.type == "cpu" else TorchObserver(device)
         self._stations = worlds.stations.T.contiguous()
         lengths, blocks = worlds.goal + 1 + PREVIEW, worlds.goal // BLOCK + 1
         self._first, self._first_block = lengths.cumsum(0) - lengths, blocks.cumsum(0) - blocks
@@ -90,6 +105,9 @@ class Environment:
         self._bounds = torch.tensor([ACCELERATIONS, TURN_RATES, TURN_ACCELERATIONS], device=device).T[
             ..., None
         ]
+        self._shares = torch.tensor([0.5, 1.0], device=device)[
+            :, None, None
+        ]  # of a move, at which it is checked
         self._powers = torch.tensor([[2.0], [1.0], [2.0]], device=device)
 
         self._state = torch.zeros(6, count, device=device)
@@ -97,7 +115,7 @@ class Environment:
         self._station, self._waited = torch.zeros(2, count, dtype=torch.long, device=device)
         self._entered = torch.zeros(count, dtype=torch.bool, device=device)
         self._heading, self._left, self._least_left = torch.zeros(3, count, device=device)
-        self._restart(~self._entered)
+        self._restart(~self._entered, self._entered)
         first = self._observe()
         self.features: Tensor = first.features
         self._least_left.copy_(first.distance_left)
@@ -106,32 +124,21 @@ class Environment:
         """Move every robot, and put down afresh those whose episode ends."""
         before, leg = State(*self._state), self._leg_of[self._station]
         after = self._moved(before, actions)
-        edges, roles = self._surroundings(leg, before)
-        move_x, move_y = (after.x - before.x)[:, None], (after.y - before.y)[:, None]
-        crossed = edges.crossed_by(move_x, move_y)
-        wall, door, next_door = ((crossed & (roles == role)).any(-1) for role in (WALL, DOOR, NEXT_DOOR))
-        entered = self._entered | door
-        grazed = (crossed & (roles == DOOR)).sum(-1) + self._entered > 1
-        crashed = wall | grazed | (next_door & ~entered)
-        depth = (torch.hypot(*edges.seen_from(move_x, move_y).nearest_points()) + FAR * (roles != DOOR)).amin(
-            -1
-        )
+        entered, crashed, deep, through = self._passage(leg, before, after)
         rests = self._worlds.rests[leg]
-        arrived = (
-            entered & ~crashed & (next_door | (depth > DEPTH)) & (~rests | (after.speed < RESTING_SPEED))
-        )
+        arrived = deep & ~crashed & (~rests | (after.speed < RESTING_SPEED))
         stalled = (self._waited > PATIENCE) & ~arrived & ~crashed
         ended, goes_on = crashed | stalled | (arrived & rests), arrived & ~rests
 
         leg = leg + goes_on
         left_before = self._left + goes_on * SPACING * self._worlds.goal[leg]
         self._state.copy_(torch.stack(after))
-        self._entered.copy_(torch.where(goes_on, next_door, entered))
+        self._entered.copy_(torch.where(goes_on, through, entered))
         station = torch.where(goes_on, self._first[leg], self._station)
         self._station.copy_(
-            self._observer.track(self._stations, after, station, self._first[leg], self._goal[leg])
+            self._observer.track(self._stations, self._state, station, self._first[leg], self._goal[leg])
         )
-        self._restart(ended)
+        self._restart(ended, crashed | stalled)
         seen = self._observe()
         self.features.copy_(seen.features)
 
@@ -141,6 +148,21 @@ class Environment:
         reward = left_before - seen.distance_left - STEP - self._discomfort(seen, before, after)
         reward = torch.where(ended, CRASH * crashed + STANDING_STILL * stalled, reward)
         return Outcome(reward, ended, arrived, crashed, stalled)
+
+    def _passage(self, leg: Tensor, before: State, after: State) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Say whether a move ends past the door, fails, gets deep enough, and leaves for the next cell."""
+        table, roles = self._surroundings(leg)
+        edges = Segments(*table.unbind(1)).seen_from(before.x[:, None], before.y[:, None])
+        x, y = self._shares * (after.x - before.x)[:, None], self._shares * (after.y - before.y)[:, None]
+        crossed, door = edges.crossed_by(x, y), roles == DOOR
+        crossings = (crossed & door).sum(-1) + self._entered
+        depth = (torch.hypot(*edges.seen_from(x, y).nearest_points()) + FAR * ~door).amin(-1)
+        deep = (crossings == 1) & (depth > self._worlds.depth[leg])
+        wall, onward = ((crossed[-1] & (roles == role)).any(-1) for role in (WALL, NEXT_DOOR))
+        entered, back = crossings[-1] == 1, crossings[-1] > 1
+        turned_back = back & deep[0] & self._worlds.exact[leg] & ~self._worlds.rests[leg]
+        crashed = wall | (back & ~turned_back) | (onward & ~entered)
+        return entered, crashed, deep.any(0) | onward, onward | turned_back
 
     def _robot(self) -> Robot:
         limits: Any = self._limits
@@ -160,27 +182,32 @@ class Environment:
         return after._replace(x=after.x + noise[0], y=after.y + noise[1])
 
     def _discomfort(self, seen: Observation, before: State, after: State) -> Tensor:
-        """Return the cost of driving so that the guard might have to act, and of jerky steering."""
+        """Return the cost of making the guard act, of passing wide of a goal, and of jerky steering."""
         tight = (1 - seen.braking_clearance / COMFORT).clamp(0, 1)
         swerve = (after.turn_rate - before.turn_rate) / self._limits[1]
-        return 0.25 * tight**2 - seen.braking_clearance.clamp(-0.3, 0) + 0.03 * swerve**2
+        funnel = 0.01 + 0.15 * seen.distance_left
+        wide = (seen.off_way - funnel).clamp(0, 0.06) * self._worlds.exact[self._leg_of[self._station]]
+        return 0.25 * tight**2 - seen.braking_clearance.clamp(-0.3, 0) + 2.5 * wide + 0.03 * swerve**2
 
-    def _surroundings(self, leg: Tensor, state: State) -> tuple[Segments, Tensor]:
+    def situation(self) -> Situation:
+        leg, worlds = self._leg_of[self._station], self._worlds
+        robots = DRIVES.index(self._drive), self._limits[:3], self._state
+        course = self._stations, self._station, self._goal[leg], self._entered
+        return Situation(
+            *robots,
+            *course,
+            worlds.rests[leg],
+            worlds.exact[leg],
+            worlds.depth[leg],
+            *self._surroundings(leg),
+        )
+
+    def _surroundings(self, leg: Tensor) -> tuple[Tensor, Tensor]:
         block = self._first_block[leg] + (self._station - self._first[leg]) // BLOCK
-        edges = Segments(*self._worlds.edges.index_select(0, block).unbind(1))
-        return edges.seen_from(state.x[:, None], state.y[:, None]), self._worlds.roles.index_select(0, block)
+        return self._worlds.edges.index_select(0, block), self._worlds.roles.index_select(0, block)
 
     def _observe(self) -> Observation:
-        state, leg = State(*self._state), self._leg_of[self._station]
-        now = Situation(
-            state,
-            self._station,
-            self._goal[leg],
-            self._entered,
-            self._worlds.rests[leg],
-            *self._surroundings(leg, state),
-        )
-        seen = self._observer.observe(self._robot(), self._stations, now)
+        seen = self._observer.observe(self.situation())
         self._heading.copy_(seen.heading)
         self._left.copy_(seen.distance_left)
         return seen
@@ -189,13 +216,17 @@ class Environment:
         """Return stations to start from, about as many on a short leg as on a long one."""
         shares = torch.rand(len(lengths), 16, device=lengths.device)
         shares[:, :3] = 0
-        stations = (self._first[:, None] + (shares * self._worlds.goal[:, None]).long()).flatten()
+        stations = (
+            (self._first[:, None] + (shares * self._worlds.goal[:, None]).long()).flatten().sort().values
+        )
         return stations[self._worlds.room[stations] > 0.002]
 
-    def _restart(self, chosen: Tensor) -> None:
+    def _restart(self, chosen: Tensor, failed: Tensor) -> None:
         """Put the chosen robots down near a way, at rest or slow enough to stop."""
-        draws = torch.rand(12, len(chosen), device=chosen.device)
-        station = self._starts[torch.randint_like(self._station, len(self._starts))]
+        draws = torch.rand(14, len(chosen), device=chosen.device)
+        again = (torch.searchsorted(self._starts, self._station) - (8 * draws[12]).long()).clamp(min=1) - 1
+        anywhere = torch.randint_like(self._station, len(self._starts))
+        station = self._starts[torch.where(failed & (draws[13] < self._variety * RETRIES), again, anywhere)]
         room = self._worlds.room[station].clamp(max=0.4)
         offset, side, yaw = 0.95 * room * draws[0], math.tau * draws[1], math.tau * draws[2]
         x, y = self._stations[:, station] + offset * torch.stack([side.cos(), side.sin()])

@@ -2,21 +2,22 @@
 
 import math
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 import shapely
 
 from comp_ltl_ros.skills.course import Course
 from comp_ltl_ros.skills.observation import DOOR, WALL, WEAKEST_BRAKES
+from comp_ltl_ros.skills.observe_cpu import edge_gaps
 from comp_ltl_ros.skills.terrain import Terrain
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, Command, State, brake, step
-from comp_ltl_ros.world.rays import Segments
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Floats
 
 BUFFER = 0.015  # metres kept from everything, for what the model does not know
 LATENESS = 0.03  # seconds by which the next command may be late
-BRAKING_STEP = 0.06  # seconds
+BRAKING_STEP = 0.08  # seconds
 SAMPLE_SPACING = 0.01
 _ROUNDING = 1e-9
 
@@ -41,27 +42,29 @@ class Guard:
             return False
         buffer = min(BUFFER + 2.5 * uncertainty + terrain.extra_margin, 0.85 * terrain.depth)
         corners = self._braking_path(state, command)
-        along = np.concatenate([[0], np.cumsum(np.abs(np.diff(corners)))])
+        along = np.array([0.0, *accumulate(abs(end - start) for start, end in pairwise(corners))])
         reach = along[-1] + buffer
         near = terrain.near(state.x, state.y, reach)
-        returns = returns[np.hypot(*(returns - state[:2]).T) < reach + terrain.radius]
-        if not len(near) and not len(returns) and shapely.contains_xy(terrain.free, state.x, state.y):
+        free = shapely.contains_xy(terrain.free, state.x, state.y)
+        if free and not len(near) and not len(returns):
             return True
-        path = np.interp(np.linspace(0, along[-1], int(along[-1] / SAMPLE_SPACING) + 2), along, corners)
-        x, y = path.real, path.imag
-        to_returns = np.abs(path[:, None] - returns @ [1, 1j]).min(axis=1, initial=math.inf) - terrain.radius
-        gaps = np.hypot(*Segments(*terrain.edges[:, near]).seen_from(x[:, None], y[:, None]).nearest_points())
-        roles = course.roles[near]
-        to_walls = gaps.min(axis=1, initial=reach, where=roles == WALL)
-        to_walls[~shapely.intersects_xy(terrain.free, x, y)] *= -1
+        samples = int(along[-1] / SAMPLE_SPACING) + 1
+        path = np.interp(np.arange(samples + 1) * (along[-1] / samples), along, corners)
+        if len(returns):
+            to_returns = np.abs(path[:, None] - returns @ [1, 1j]).min(axis=1) - terrain.radius
+            if not _keeps(to_returns, min(buffer, BUFFER)):
+                return False
+        gaps, roles = np.abs(edge_gaps(terrain.edges.take(near, axis=1), path)), course.roles[near]
+        if free and gaps.min(initial=math.inf) >= max(buffer, SAMPLE_SPACING):
+            return True
+        to_walls = gaps.min(axis=1, initial=math.inf if free else reach, where=roles == WALL)
+        to_walls[~shapely.intersects_xy(terrain.free, path.real, path.imag)] *= -1
         to_door = gaps.min(axis=1, initial=math.inf, where=roles == DOOR)
-        return (
-            _keeps(to_returns, min(buffer, BUFFER))
-            and _keeps(to_walls, buffer)
-            and self._enters_in_order(course, x, y, to_door, buffer)
+        return _keeps(to_walls, buffer) and self._enters_in_order(
+            course, path.real, path.imag, to_door, buffer
         )
 
-    def _braking_path(self, state: State, command: Command) -> np.ndarray:
+    def _braking_path(self, state: State, command: Command) -> list[complex]:
         """Return, as complex numbers, the points passed by obeying the command and then braking."""
         points = [complex(state.x, state.y)]
         state = step(self._robot, state, command, self._hold)
@@ -69,7 +72,7 @@ class Guard:
         while state.speed > STOPPED_SPEED:
             state = step(self._weakest, state, brake(self._robot, state), BRAKING_STEP)
             points.append(complex(state.x, state.y))
-        return np.array(points)
+        return points
 
     def _enters_in_order(self, course: Course, x: Floats, y: Floats, to_door: Floats, buffer: float) -> bool:
         """Say whether a path goes from the source well into the target, and from there only onward."""
@@ -80,15 +83,13 @@ class Guard:
             return False
         leaving = len(x) if inside[entry:].all() else entry + int(inside[entry:].argmin())
         depth = to_door[entry:leaving]
-        if course.following == course.source and depth.max(initial=0) >= self._terrain.depth:
-            depth = depth[
-                : (depth >= self._terrain.depth).argmax() + 1
-            ]  # from there it is meant to turn back
-        if (depth < np.minimum(np.maximum.accumulate(depth), buffer) - _ROUNDING).any():
+        deep = depth >= course.depth
+        arriving = depth[: deep.argmax() + 1] if course.turns_back and deep.any() else depth
+        if (arriving < np.minimum(np.maximum.accumulate(arriving), buffer) - _ROUNDING).any():
             return False
         return leaving == len(x) or bool(
             course.following is not None
-            and depth.max() >= (self._terrain.depth if course.following == course.source else buffer)
+            and depth.max() >= (course.depth if course.turns_back else buffer)
             and shapely.intersects_xy(areas[course.following], x[leaving:], y[leaving:]).all()
         )
 

@@ -3,12 +3,14 @@
 At these sizes autograd and a loop over parameters cost more than the arithmetic does.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor
 
 from comp_ltl_ros.skills.observation import FEATURES
+from comp_ltl_ros.world.dynamics import Number
 
 ACTIONS = 2
 HIDDEN = (128, 128)
@@ -63,6 +65,14 @@ class Networks:
         pieces = flat.split([a * b * c for a, b, c in self._shapes])
         views = [piece.view(shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
         return list(zip(views[::2], views[1::2], strict=True))
+
+
+def infer(layers: Sequence[tuple[Number, Number]], rows: Number) -> Number:
+    """Run networks with nothing kept for learning. For a few rows, numpy does it far quicker than torch."""
+    for weight, bias in layers[:-1]:
+        rows = rows @ weight + bias
+        rows *= rows > 0
+    return rows @ layers[-1][0] + layers[-1][1]
 
 
 def new_actor(device: torch.device) -> Networks:

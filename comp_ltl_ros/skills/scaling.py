@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from comp_ltl_ros.world.dynamics import Command, State, drag, shorten
+from comp_ltl_ros.world.dynamics import Command, State, clip, drag, shorten
 from comp_ltl_ros.world.robot import Robot
 
 # The limits that skills are trained for, at a top speed of 1.
@@ -25,15 +25,17 @@ class Scaling:
 
     def real_command(self, command: Command, state: State) -> Command:
         """Return a scaled command in the robot's own units."""
-        if self.robot.drive != "force":
-            turn_rate = self.scaled.max_turn_rate
-            return float(command[0]) * self.speed, min(
-                max(float(command[1]), -turn_rate), turn_rate
-            ) * self.speed
+        first, second = float(command[0]), float(command[1])
+        turn_rate = clip(second, self.scaled.max_turn_rate) * self.speed
+        if self.robot.drive == "differential":
+            return min(first, 1.0) * self.speed, turn_rate
         limit = self.robot.max_acceleration
-        x, y = (float(force) * limit / self.scaled.max_acceleration for force in command)
-        x, y = shorten(x, y, limit)
+        newtons = limit / self.scaled.max_acceleration
         missing_drag = limit / self.speed - drag(self.robot)  # of a robot held under its top speed
+        if self.robot.drive == "thrust":
+            forward = state.vx * math.cos(state.yaw) + state.vy * math.sin(state.yaw)
+            return clip(clip(first * newtons, limit) - missing_drag * forward, limit), turn_rate
+        x, y = shorten(first * newtons, second * newtons, limit)
         return shorten(x - missing_drag * state.vx, y - missing_drag * state.vy, limit)
 
 

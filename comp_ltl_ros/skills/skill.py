@@ -1,8 +1,10 @@
 """Skill files: the trained networks and what they were trained for, in safetensors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import safetensors
 import safetensors.torch
 import torch
@@ -10,13 +12,15 @@ from pydantic import BaseModel, ValidationError
 
 from comp_ltl_ros.errors import InputError
 from comp_ltl_ros.files import write_whole
-from comp_ltl_ros.skills.networks import Networks, new_actor, new_critics
+from comp_ltl_ros.skills.networks import Networks, infer, new_actor, new_critics
+from comp_ltl_ros.world.dynamics import Number
 from comp_ltl_ros.world.robot import Robot
 
 FORMAT = 1  # changes with the observation, the meaning of actions or the networks' shape
 SHIPPED = Path(__file__).parent / "weights"
 RADII = (0.1, 0.5)
 SPEEDS = (0.2, 1.5)
+_HOW_TO_TRAIN = "make skills with `comp-ltl train --robot ROBOT --out FILE` and pass them as --skills FILE"
 
 
 class Provenance(BaseModel, frozen=True):
@@ -36,6 +40,28 @@ class Skills:
     actor: Networks
     critics: Networks
     provenance: Provenance
+
+    def act(self, features: np.ndarray) -> np.ndarray:
+        """Return the actor's action for each row of features."""
+        return np.tanh(self._run(self._layers[0], features)[0])
+
+    def value(self, features: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Return the lesser critic's value of each action."""
+        return self._run(self._layers[1], np.concatenate([features, actions], axis=1))[..., 0].min(axis=0)
+
+    @cached_property
+    def _layers(self) -> list[list[tuple[Number, Number]]]:
+        both = [self.actor.layers, self.critics.layers]
+        return (
+            both
+            if self.actor.parameters.is_cuda
+            else [[(w.numpy(), b.numpy()) for w, b in one] for one in both]
+        )
+
+    def _run(self, layers: list[tuple[Number, Number]], rows: np.ndarray) -> np.ndarray:
+        if self.actor.parameters.is_cuda:
+            return infer(layers, torch.from_numpy(rows).to(self.actor.parameters.device)).cpu().numpy()
+        return infer(layers, rows)
 
 
 def provenance_for(robot: Robot, command: str) -> Provenance:
@@ -87,7 +113,10 @@ def load_skills(robot: Robot, file: str | Path | None = None, device: str = "aut
     """Return the skills in a file, or else the shipped ones, if they were trained for such a robot."""
     chosen = choose_device(device)
     actor, critics = new_actor(chosen), new_critics(chosen)
-    trained = read_tensors(file or SHIPPED / f"{robot.drive}.safetensors", _tensors(actor, critics))
+    source = file or SHIPPED / f"{robot.drive}.safetensors"
+    if not file and not Path(source).exists():
+        raise InputError(f"no skills are shipped for the {robot.drive} drive; {_HOW_TO_TRAIN}")
+    trained = read_tensors(source, _tensors(actor, critics))
     if trained.robot.drive != robot.drive:
         cause = f"the {trained.robot.drive} drive, not the {robot.drive} drive"
     elif not trained.radii[0] <= robot.radius <= trained.radii[1]:
@@ -97,10 +126,7 @@ def load_skills(robot: Robot, file: str | Path | None = None, device: str = "aut
     else:
         return Skills(actor, critics, trained)
     subject = f"the skills in {file}" if file else "the shipped skills"
-    raise InputError(
-        f"{subject} were trained for {cause}; make skills for this robot with "
-        "`comp-ltl train --robot ROBOT --out FILE` and pass them as --skills FILE"
-    )
+    raise InputError(f"{subject} were trained for {cause}; {_HOW_TO_TRAIN}")
 
 
 def _tensors(actor: Networks, critics: Networks) -> dict[str, torch.Tensor]:

@@ -1,6 +1,7 @@
 """TD3 (Fujimoto, van Hoof and Meger, 2018) with returns over a few steps. All of it stays on the device."""
 
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ BATCH = 256
 RETURN_STEPS = 3
 TARGET_RATE = 0.02
 TARGET_NOISE = 0.1
-SATURATION_COST = 2e-4  # keeps the actor where tanh still has a slope
+SATURATION_COST = 5e-4  # keeps the actor where tanh still has a slope
 
 _COLUMNS = [
     FEATURES + ACTIONS,
@@ -60,10 +61,15 @@ class Adam:
         self.steps = parameters.new_zeros(())
         assert parameters.grad is not None
         first, second = self.moments
-        self.step = partial(
-            adam, [parameters], [parameters.grad], [first], [second], [], [self.steps], fused=True,
-            amsgrad=False, beta1=0.9, beta2=0.999, lr=learning_rate, weight_decay=0.0, eps=1e-8, maximize=False,
-        )  # fmt: skip
+        settings: dict[str, Any] = {
+            "beta1": 0.9,
+            "beta2": 0.999,
+            "lr": learning_rate,
+            "weight_decay": 0.0,
+            "eps": 1e-8,
+        }
+        tensors: Any = [parameters], [parameters.grad], [first], [second], [], [self.steps]
+        self.step = partial(adam, *tensors, fused=True, amsgrad=False, maximize=False, **settings)
 
 
 class TD3:

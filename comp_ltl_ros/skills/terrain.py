@@ -10,6 +10,7 @@ from comp_ltl_ros.world.shapes import Area, Floats, Indices, grown, outline_segm
 TOLERANCE = 0.004  # metres by which an edge may stray from the outline that it stands for
 BORDER_PIECE = 0.25  # metres; borders are cut up so that a door can be opened in one
 SOLID = -1
+WINDOW = 2.5  # metres
 MAPPED_WITHIN = 0.08  # a laser return this near to a known solid is that solid
 RETURN_GRID = 0.03  # metres; laser returns are thinned to one in each such square
 SHALLOWER = 0.015  # a cell counts as entered this much short of the planned depth
@@ -32,9 +33,10 @@ class Terrain:
         shapely.prepare([self.free, self._open_floor])
         solids = outline_edges(self.free)
         borders, between = self._borders(roadmap.cells)
-        self.edges: Floats = np.hstack([solids, borders])
+        self.edges: Floats = np.ascontiguousarray(np.hstack([solids, borders]))
         self.between: Indices = np.concatenate([np.full(solids.shape[1], SOLID), between])
         self._index = shapely.STRtree(edge_lines(self.edges))
+        self._window = complex(np.inf), np.zeros(0, np.int64), np.zeros(0, complex), np.zeros(0)
 
     def border(self, one: int, other: int) -> int:
         """Return the value of `between` on the edges that part two cells."""
@@ -42,17 +44,25 @@ class Terrain:
 
     def near(self, x: float, y: float, reach: float) -> Indices:
         """Return the edges within reach of a point, and perhaps some more."""
-        return self._index.query(shapely.box(x - reach, y - reach, x + reach, y + reach))
+        # A robot asks about much the same spot several times in every step, so one wide answer is kept.
+        centre, kept, middles, half_lengths = self._window
+        point = complex(x, y)
+        if abs(point - centre) + reach > WINDOW:
+            wide = max(reach, WINDOW)
+            kept = self._index.query(shapely.box(x - wide, y - wide, x + wide, y + wide))
+            starts, sides = np.array([1, 1j]) @ self.edges[:, kept].reshape(2, 2, -1)
+            middles, half_lengths = starts + sides / 2, np.abs(sides) / 2
+            self._window = point, kept, middles, half_lengths
+        return kept[np.abs(middles - point) - half_lengths <= reach]
 
-    def unmapped_edges(self, returns: Floats) -> Floats:
-        """Return edges around those of the (k, 2) laser returns that no known solid explains."""
-        unmapped = returns[shapely.contains_xy(self._open_floor, *returns.T)]
-        if not len(unmapped):
-            return np.zeros((4, 0))
+    def unmapped(self, returns: Floats) -> Area | None:
+        """Return those of the (k, 2) laser returns that no known solid explains, grown by the radius."""
+        if not len(returns) or not len(
+            unmapped := returns[shapely.contains_xy(self._open_floor, *returns.T)]
+        ):
+            return None
         thinned = unmapped[np.unique((unmapped // RETURN_GRID) @ [1, 1j], return_index=True)[1]]
-        return outline_edges(
-            shapely.multipoints(thinned).buffer(self.radius, quad_segs=4).simplify(2 * TOLERANCE)
-        )
+        return shapely.multipoints(thinned).buffer(self.radius, quad_segs=4).simplify(2 * TOLERANCE)
 
     def _borders(self, cells: Cells) -> tuple[Floats, Indices]:
         lines = shapely.get_parts(shapely.line_merge(shapely.union_all(shapely.boundary(cells.areas))))

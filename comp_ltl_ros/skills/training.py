@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from comp_ltl_ros.skills.environment import Environment, Worlds
 from comp_ltl_ros.skills.td3 import RETURN_STEPS, TD3, Replay
 from comp_ltl_ros.world.robot import Robot
 
-ROBOTS = 192
+ROBOTS = 256
 REPLAY_STEPS = 2000
 WARM_UP = 100  # steps of every robot before the first update
 UPDATES_PER_ROUND = 2
@@ -19,8 +19,7 @@ LEARNING_RATES = (1.5e-3, 3e-5)  # at the start and at the end
 EXPLORATION = (0.4, 0.15)
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(NamedTuple):
     """How the legs driven over some stretch ended, and what a step cost on average."""
 
     legs: int

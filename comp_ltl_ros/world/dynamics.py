@@ -1,5 +1,6 @@
 """How robots move. The same functions serve floats, numpy arrays and torch tensors."""
 
+import cmath
 import math
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -8,6 +9,7 @@ Number: TypeAlias = Any  # a float, or an array or tensor with one value for eac
 
 # Force drive: x and y force in newtons on a mass of 1 kg, in the arena's frame.
 # Differential drive: forward speed and turn rate.
+# Thrust drive: force along the heading, on the same mass, and turn rate. It slides sideways like the first.
 Command: TypeAlias = tuple[Number, Number]
 
 BRAKING_TIME = 0.12  # seconds; a force drive that took off its last speed faster would ring when commands lag
@@ -58,40 +60,49 @@ def shorten(x: Number, y: Number, limit: Number) -> tuple[Number, Number]:
 
 
 def drag(robot: Limits) -> Number:
-    """Return a force drive's drag in N per m/s, which is what holds it to its top speed."""
+    """Return a force or thrust drive's drag in N per m/s, which is what holds it to its top speed."""
     return robot.max_acceleration / robot.max_speed
 
 
 def step(robot: Limits, state: State, command: Command, dt: float, xp: ModuleType = math) -> State:
     """Return the state after holding a command for `dt` seconds. `xp` is math, numpy or torch."""
     if robot.drive == "force":
-        fx, fy = shorten(*command, robot.max_acceleration)
-        dx, vx = _pushed(state.vx, fx, drag(robot), dt, xp)
-        dy, vy = _pushed(state.vy, fy, drag(robot), dt, xp)
-        return State(state.x + dx, state.y + dy, state.yaw, vx, vy, state.turn_rate)
-    forward = state.vx * xp.cos(state.yaw) + state.vy * xp.sin(state.yaw)
-    distance, forward = _ramped(forward, clip(command[0], robot.max_speed), robot.max_acceleration, dt)
+        return _slid(robot, state, *shorten(*command, robot.max_acceleration), dt)
     turn, turn_rate = _ramped(
         state.turn_rate, clip(command[1], robot.max_turn_rate), robot.max_turn_acceleration, dt
     )
-    midway, yaw = state.yaw + turn / 2, state.yaw + turn
-    x, y = state.x + distance * xp.cos(midway), state.y + distance * xp.sin(midway)
+    yaw, cos, sin = state.yaw + turn, xp.cos(state.yaw + turn / 2), xp.sin(state.yaw + turn / 2)
+    if robot.drive == "thrust":
+        thrust = clip(command[0], robot.max_acceleration)
+        turned = state._replace(yaw=yaw, turn_rate=turn_rate)
+        return _slid(robot, turned, thrust * cos, thrust * sin, dt)
+    forward = state.vx * xp.cos(state.yaw) + state.vy * xp.sin(state.yaw)
+    distance, forward = _ramped(forward, clip(command[0], robot.max_speed), robot.max_acceleration, dt)
+    x, y = state.x + distance * cos, state.y + distance * sin
     return State(x, y, yaw, forward * xp.cos(yaw), forward * xp.sin(yaw), turn_rate)
 
 
 def brake(robot: Limits, state: State) -> Command:
-    """Return the command that brings the robot to rest."""
-    if robot.drive != "force":
+    """Return the command that brings one robot to rest."""
+    if robot.drive == "differential":
         return 0.0, 0.0
     gain = 1 / BRAKING_TIME - clip(drag(robot), 1 / BRAKING_TIME)
-    return shorten(-gain * state.vx, -gain * state.vy, robot.max_acceleration)
+    if robot.drive == "force":
+        return shorten(-gain * state.vx, -gain * state.vy, robot.max_acceleration)
+    # Thrust acts along the heading only, so the robot also turns its nose or its tail into the slide.
+    velocity = complex(state.vx, state.vy) * cmath.rect(1, -state.yaw)
+    slip = cmath.phase(velocity**2) / 2 if abs(velocity) > STOPPED_SPEED else 0.0
+    quickest = min(math.sqrt(robot.max_turn_acceleration * abs(slip)), robot.max_turn_rate)
+    return clip(-gain * velocity.real, robot.max_acceleration), clip(slip / BRAKING_TIME, quickest)
 
 
-def _pushed(speed: Number, force: Number, drag: Number, dt: float, xp: ModuleType) -> tuple[Number, Number]:
-    """Return the distance and final speed under a force and linear drag."""
-    terminal = force / drag
-    final = terminal + (speed - terminal) * xp.exp(-drag * dt)
-    return terminal * dt + (speed - final) / drag, final
+def _slid(robot: Limits, state: State, fx: Number, fy: Number, dt: float) -> State:
+    """Move a robot under a force and linear drag."""
+    resistance = drag(robot)
+    kept = math.e ** (-resistance * dt)
+    vx, vy = (state.vx * kept + fx * (1 - kept) / resistance, state.vy * kept + fy * (1 - kept) / resistance)
+    x, y = state.x + (fx * dt + state.vx - vx) / resistance, state.y + (fy * dt + state.vy - vy) / resistance
+    return State(x, y, state.yaw, vx, vy, state.turn_rate)
 
 
 def _ramped(speed: Number, target: Number, acceleration: Number, dt: float) -> tuple[Number, Number]:

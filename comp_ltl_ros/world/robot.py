@@ -9,7 +9,7 @@ from pydantic import PositiveFloat
 from comp_ltl_ros.errors import InputError
 from comp_ltl_ros.world.document import Section, read_document
 
-Drive = Literal["force", "differential"]
+Drive = Literal["force", "differential", "thrust"]
 
 
 @dataclass(frozen=True)

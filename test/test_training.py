@@ -1,0 +1,227 @@
+"""Observations, TD3, skill files and `comp-ltl train`."""
+
+import json
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from comp_ltl_ros.cli.main import main
+from comp_ltl_ros.errors import InputError
+from comp_ltl_ros.skills import lessons, training
+from comp_ltl_ros.skills.environment import DISCOUNT, CompiledObserver, Environment
+from comp_ltl_ros.skills.networks import ACTIONS, infer, new_critics
+from comp_ltl_ros.skills.observation import DRIVES, FEATURES, Situation
+from comp_ltl_ros.skills.observe_torch import TorchObserver
+from comp_ltl_ros.skills.skill import SHIPPED, load_skills, save_skills
+from comp_ltl_ros.skills.td3 import TD3, Replay
+from comp_ltl_ros.skills.worlds import build_worlds
+from comp_ltl_ros.world.robot import PRESETS, Robot
+
+BALL, CPU = PRESETS["ball"], torch.device("cpu")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+both_devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+
+
+@pytest.fixture(scope="module")
+def worlds():
+    return build_worlds(300, (0.1, 0.5), seed=5)
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+
+
+@both_devices
+@pytest.mark.parametrize("drive", DRIVES)
+def test_the_tensor_observer_equals_the_compiled_one(worlds, drive, device):
+    environment = Environment(worlds, Robot(drive), 200, CPU)
+    compiled, tensors = CompiledObserver(), TorchObserver(torch.device(device))
+    for _ in range(15):
+        environment.step(torch.rand(200, ACTIONS) * 2 - 1)
+    now = environment.situation()
+    moved = Situation(now.drive, *(tensor.to(device) for tensor in now[1:]))
+    assert now.entered.any()
+    for expected, found in zip(compiled.observe(now), tensors.observe(moved), strict=True):
+        torch.testing.assert_close(found.cpu(), expected, atol=2e-3, rtol=0)
+    arguments = now.stations, now.state + 0.03, now.station, (now.station - 5).clamp(min=0), now.goal
+    assert torch.equal(tensors.track(*(a.to(device) for a in arguments)).cpu(), compiled.track(*arguments))
+
+
+def test_a_round_of_training_never_reads_from_the_device(worlds, monkeypatch):
+    """Meta tensors hold no data, so whatever a CUDA graph cannot capture for that reason raises."""
+    meta, trainer = torch.device("meta"), training.Trainer(TD3(CPU), worlds, Robot("differential"))
+    environment = trainer._environment
+    for part in (trainer, environment, trainer._replay, trainer._tally):
+        vars(part).update({name: v.to(meta) for name, v in vars(part).items() if isinstance(v, torch.Tensor)})
+    environment._worlds = environment._worlds._make(tensor.to(meta) for tensor in environment._worlds)
+    environment._observer, trainer._learner = TorchObserver(meta), TD3(meta)
+    for optimiser in (trainer._learner._actor_adam, trainer._learner._critic_adam):
+        monkeypatch.setattr(optimiser, "step", lambda: None)  # torch's fused Adam takes no meta tensors
+    trainer._plain_round()
+    assert environment.features.shape == (training.ROBOTS, FEATURES)
+
+
+def test_the_written_out_gradients_equal_autograd():
+    critics, rows, slope = new_critics(CPU), torch.randn(7, FEATURES + ACTIONS), torch.randn(2, 7, 1)
+    critics.parameters.normal_(0, 0.2)
+    layers = [
+        (weight.clone().requires_grad_(), bias.clone().requires_grad_()) for weight, bias in critics.layers
+    ]
+    values = inputs = rows.clone().requires_grad_()
+    for index, (weight, bias) in enumerate(layers):
+        values = (values.relu() if index else values) @ weight + bias
+    values.backward(slope)
+
+    torch.testing.assert_close(critics.forward(rows), values)
+    torch.testing.assert_close(infer(critics.layers, rows), values)
+    critics.backward(slope)
+    torch.testing.assert_close(
+        critics.parameters.grad, torch.cat([p.grad.flatten() for pair in layers for p in pair])
+    )
+    found = critics.input_gradient(slope, slice(FEATURES, None)).sum(0)
+    torch.testing.assert_close(found, inputs.grad[:, FEATURES:])
+
+
+def test_returns_span_three_steps_and_stop_at_the_end_of_an_episode():
+    replay = Replay(1, 10, CPU)
+    for step, ended in enumerate([False, False, False, True, False]):
+        features, reward = torch.full((1, FEATURES), float(step)), torch.tensor([10.0**step])
+        replay.add(features, torch.zeros(1, ACTIONS), reward, torch.tensor([ended]), features + 1)
+    rows = replay.sample(100).unique(dim=0)[:, [0, FEATURES + ACTIONS, FEATURES + ACTIONS + 1, -1]]
+    first = 1 + 10 * DISCOUNT + 100 * DISCOUNT**2
+    expected = [[0, first, DISCOUNT**3, 3], [1, 10 * first, 0, 4], [2, 100 + 1000 * DISCOUNT, 0, 5]]
+    assert np.allclose(rows, expected)
+
+
+@both_devices
+def test_td3_learns(worlds, device):
+    with torch.inference_mode():
+        learner = TD3(torch.device(device))
+        before = training.evaluate(learner, worlds, BALL, steps=80)
+        training.Trainer(learner, worlds, BALL).train(1600, progress=0.0)
+        after = training.evaluate(learner, worlds, BALL, steps=80)
+    assert before.arrived < 0.5
+    assert after.arrived > 0.8
+
+
+@needs_cuda
+def test_skills_act_alike_on_cuda():
+    features = np.random.default_rng(0).uniform(-1, 1, (8, FEATURES)).astype(np.float32)
+    on_cpu, on_cuda = load_skills(BALL, device="cpu"), load_skills(BALL, device="cuda")
+    actions = on_cpu.act(features)
+    assert np.allclose(on_cuda.act(features), actions, atol=1e-3)
+    assert np.allclose(on_cuda.value(features, actions), on_cpu.value(features, actions), atol=1e-3)
+
+
+def test_the_training_loop_needs_no_ros_spot_or_gazebo():
+    script = "import sys, comp_ltl_ros.skills.lessons; print({'rclpy', 'spot', 'gz'} & set(sys.modules))"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], cwd=SHIPPED.parents[2], text=True)
+        == "set()\n"
+    )
+
+
+def test_train_is_seeded_and_resumes_after_an_interrupt(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(lessons, "STAGE", 10)
+    monkeypatch.setattr(training, "WARM_UP", 2)
+    robot, out = tmp_path / "big.yaml", tmp_path / "big.safetensors"
+    robot.write_text("drive: differential\nradius: 0.6\nmax_speed: 2.0\n")
+
+    def train(*extra):
+        main(
+            [
+                "train",
+                "--robot",
+                str(robot),
+                "--out",
+                str(out),
+                "--updates",
+                "30",
+                "--device",
+                "cpu",
+                "--json",
+                *extra,
+            ]
+        )
+        return json.loads(capsys.readouterr().out)
+
+    assert train()["evaluation"]["legs"] > 0
+    whole = out.read_bytes()
+    assert train()["resumed_at"] == 0
+    assert out.read_bytes() == whole
+
+    def interrupted(self, updates, progress, train=training.Trainer.train):
+        if progress > 0.5:
+            raise KeyboardInterrupt
+        return train(self, updates, progress)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(training.Trainer, "train", interrupted)
+        assert "from update 20" in train()["message"]
+    assert out.read_bytes() == whole
+    assert "other settings" in train("--seed", "1")["message"]
+    assert train()["resumed_at"] == 20
+    assert {file.name for file in tmp_path.iterdir()} == {
+        "big.yaml",
+        "big.safetensors",
+        "big.safetensors.png",
+    }
+    assert load_skills(Robot("differential", 0.6, 2.0), out).provenance.robot.radius == 0.6
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_shipped_skills_say_how_they_were_made(name):
+    robot = PRESETS[name]
+    provenance = load_skills(robot).provenance
+    assert provenance.robot == robot
+    assert provenance.command.startswith(f"comp-ltl train --robot {name} ")
+    assert (SHIPPED / f"{robot.drive}.safetensors").stat().st_size < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("robot", "file", "cause"),
+    [
+        (replace(BALL, radius=0.6), None, "radius of 0.1 to 0.5"),
+        (replace(BALL, max_speed=2), None, "top speed of 0.2 to 1.5"),
+        (Robot("thrust"), None, "no skills are shipped"),
+        (BALL, SHIPPED / "differential.safetensors", "not the force drive"),
+    ],
+)
+def test_a_robot_that_the_skills_were_not_trained_for_is_told_to_train(robot, file, cause):
+    with pytest.raises(InputError, match=f"{cause}.*comp-ltl train"):
+        load_skills(robot, file)
+
+
+class Payload:
+    def __init__(self, path):
+        self._path = path
+
+    def __reduce__(self):
+        return open, (str(self._path), "w")
+
+
+def test_bad_skill_files_are_refused_and_run_no_code(tmp_path):
+    file, skills = tmp_path / "skills", load_skills(BALL)
+    for content in (
+        b"",
+        (SHIPPED / "force.safetensors").read_bytes()[:5000],
+        pickle.dumps(Payload(tmp_path / "ran")),
+    ):
+        file.write_bytes(content)
+        with pytest.raises(InputError, match="not a whole skill file"):
+            load_skills(BALL, file)
+    assert not (tmp_path / "ran").exists()
+    save_skills(file, replace(skills, provenance=skills.provenance.model_copy(update={"format": 99})))
+    with pytest.raises(InputError, match="format 99"):
+        load_skills(BALL, file)
+    skills.actor.parameters[3] = torch.nan
+    save_skills(file, skills)
+    with pytest.raises(InputError, match="damaged"):
+        load_skills(BALL, file)
