@@ -35,12 +35,16 @@ FORMULAS = (
     "F(purple & F(blue & sphere)) & G !white",
 )
 ABSTRACTIONS = ("cells", "pruned")
-LAYOUTS = {"apart": 0.02, "overlapping": -math.inf}  # the least gap between objects, in metres
+GAP = 0.02  # the least metres between objects that lie apart
+LAYOUTS = {"apart": (GAP, False), "apart, named": (GAP, True), "overlapping, named": (-math.inf, True)}
 TASKS_PER_LAYOUT = 5
 
 
-def random_layout(random, robot, gap):
-    """Return the roadmap of a 10 x 10 m floor with a sphere and a box in each colour."""
+def random_layout(random, robot, gap=GAP, named=False):
+    """Return the roadmap of a 10 x 10 m floor with a sphere and a box in each colour.
+
+    A name gives an object a symbol that no other has, which is what survives pruning.
+    """
     regions, areas = [], []
     for colour, shape in itertools.product(COLOURS, SHAPES):
         while True:
@@ -49,7 +53,7 @@ def random_layout(random, robot, gap):
             if (shapely.distance(area, areas) >= gap).all():
                 break
         outline = {"circle": [x, y, size]} if shape == "sphere" else {"rectangle": list(area.bounds)}
-        regions.append({"labels": [colour, shape], **outline})
+        regions.append({"name": f"{colour}_{shape}" if named else None, "labels": [colour, shape], **outline})
         areas.append(area)
     return build_roadmap(parse_arena({"bounds": [-5, -5, 5, 5], "regions": regions}), robot)
 
@@ -74,7 +78,7 @@ def boolean_tasks(random, robot, count):
     skills = load_skills(robot, device="cpu")
     for number in range(count):
         if number % TASKS_PER_LAYOUT == 0:
-            roadmap = random_layout(random, robot, LAYOUTS["apart"])
+            roadmap = random_layout(random, robot)
         arena, task = roadmap.arena, random_task(random, roadmap.arena)
         points, reached = drive_skill(roadmap, skills, task, random_start(random, roadmap))
         right = reached is not None and task.holds_in(arena.regions[reached].labels)
@@ -93,15 +97,17 @@ def drive_mission(planner, skills, formula, start):
         return None
     regions = roadmap.arena.regions
     for inside in np.transpose([shapely.contains_xy(region.area, *trace.points.T) for region in regions]):
-        monitor = monitor.after(frozenset().union(*(r.labels for r in itertools.compress(regions, inside))))
+        monitor = monitor.after(
+            frozenset().union(*(r.propositions for r in itertools.compress(regions, inside)))
+        )
     return trace.points, supervisor.error is None and monitor.satisfied_by_staying
 
 
 def compare_planners(random, robot, count):
     """Return the table's rows. Lengths are over the layouts on which both planners succeed."""
     skills, results, rows = load_skills(robot, device="cpu"), defaultdict(list), []
-    for (kind, gap), _ in itertools.product(LAYOUTS.items(), range(count)):
-        roadmap = random_layout(random, robot, gap)
+    for (kind, layout), _ in itertools.product(LAYOUTS.items(), range(count)):
+        roadmap = random_layout(random, robot, *layout)
         planners, start = (
             [Planner(roadmap, abstraction=a) for a in ABSTRACTIONS],
             random_start(random, roadmap),
@@ -128,7 +134,7 @@ def draw_run(axes, arena, task, points):
 
 
 def main():
-    args = output.arguments(__doc__, tasks=500, layouts=25, seed=0)
+    args = output.arguments(__doc__, tasks=500, layouts=20, seed=0)
     torch.set_num_threads(1)
     random, rows, panels = np.random.default_rng(args.seed), [], output.panels(len(ROBOTS), 4, 2.8, 3)
     for name, row in zip(ROBOTS, panels.reshape(len(ROBOTS), -1), strict=True):

@@ -4,7 +4,6 @@ python -m benchmarks.experiments.graded_goals
 """
 
 import math
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +22,9 @@ from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.roadmap import build_roadmap
 from comp_ltl_ros.world.robot import load_robot
 
-NEAREST, FARTHEST = 2, 30  # metres to drive to the best goal
+BANDS = ((2, 10), (10, 20), (20, 30))  # metres to drive to the best goal
 NAMES = ("p", "q", "r")
-TASKS_PER_ARENA = 10
+STARTS_PER_HALL = 10
 
 
 class Trial(NamedTuple):
@@ -96,34 +95,46 @@ def random_start(random, roadmap):
     return point
 
 
-def attempt(random, roadmap, skills):
-    """Draw bounds, tasks, an expression and a start. Return None if the best goal is out of range."""
-    regions, start = roadmap.arena.regions, random_start(random, roadmap)
+def random_task(random, regions):
+    """Return an expression, the tasks in it and its true rewards. Bounds and rewards are in metres."""
     low = random.uniform(-100, 100)
-    high = low + random.uniform(10, 150)  # in metres
-    grades = {name: random.uniform(low, high, len(regions)) for name in NAMES}
+    high = low + random.uniform(10, 80)
+    grades, floor = (
+        {name: random.uniform(low, high, len(regions)) for name in NAMES},
+        dict.fromkeys(NAMES, low),
+    )
+    while true_rewards(task := random_expression(random, NAMES), floor, low, high) > low + 1e-6:
+        pass  # the robot would stay on the bare floor
     names = [proposition(region.name) for region in regions]
     graded = {name: dict(zip(names, rewards, strict=True)) for name, rewards in grades.items()}
-    task = random_expression(random, NAMES)
-    rewards, distances = true_rewards(task, grades, low, high), true_distances(roadmap, start)
-    values = rewards - distances
-    best = int(values.argmax())
-    floor_is_a_goal = true_rewards(task, dict.fromkeys(NAMES, low), low, high) > low + 1e-6
-    if floor_is_a_goal or not NEAREST <= distances[best] <= FARTHEST:
-        return None
-    pose = (*start.tolist(), random.uniform(-math.pi, math.pi))
-    _, reached = drive_skill(roadmap, skills, task, pose, TaskSet(Bounds(low, high), graded))
-    regret = math.inf if reached is None else values[best] - values[reached]
-    lead = values[best] - np.sort(values)[-2]
-    return Trial(distances[best], lead, regret, best == distances.argmin(), best == rewards.argmax())
+    return task, TaskSet(Bounds(low, high), graded), true_rewards(task, grades, low, high)
+
+
+def attempt(random, roadmap, skills, band):
+    """Drive a task whose best goal is in a band of distances, if a few draws find one."""
+    start = random_start(random, roadmap)
+    distances = true_distances(roadmap, start)
+    for _ in range(20):
+        task, tasks, rewards = random_task(random, roadmap.arena.regions)
+        values = rewards - distances
+        if band[0] <= distances[best := int(values.argmax())] <= band[1]:
+            _, reached = drive_skill(
+                roadmap, skills, task, (*start.tolist(), random.uniform(-math.pi, math.pi)), tasks
+            )
+            regret = math.inf if reached is None else values[best] - values[reached]
+            lead = values[best] - np.sort(values)[-2]
+            return Trial(distances[best], lead, regret, best == distances.argmin(), best == rewards.argmax())
+    return None
 
 
 def measure(robot, count, seed):
+    """Return trials that take the bands of distance in turn."""
     skills, random, trials = load_skills(robot, device="cpu"), np.random.default_rng(seed), []
     while len(trials) < count:
         roadmap = build_roadmap(random_hall(random), robot)
-        trials += filter(None, (attempt(random, roadmap, skills) for _ in range(TASKS_PER_ARENA)))
-    return trials[:count]
+        for _ in range(min(STARTS_PER_HALL, count - len(trials))):
+            trials += filter(None, [attempt(random, roadmap, skills, BANDS[len(trials) % len(BANDS)])])
+    return trials
 
 
 def summary(trials):
@@ -137,14 +148,15 @@ def summary(trials):
 
 
 def main():
-    args = output.arguments(__doc__, tasks=500, seed=0)
+    args = output.arguments(__doc__, tasks=450, seed=0)
     torch.set_num_threads(1)
     rows, panels = [], output.panels(1, len(ROBOTS), 5, 3.5)
     for name, axes in zip(ROBOTS, panels, strict=True):
-        trials, bands = measure(load_robot(name), args.tasks, args.seed), defaultdict(list)
-        for trial in trials:
-            bands[int(trial.distance // 10) * 10].append(trial)
-        rows += [[name, f"{max(at, NEAREST)} to {at + 10}", *summary(bands[at])] for at in sorted(bands)]
+        trials = measure(load_robot(name), args.tasks, args.seed)
+        rows += [
+            [name, "{} to {}".format(*band), *summary(trials[i :: len(BANDS)])]
+            for i, band in enumerate(BANDS)
+        ]
         rows.append([name, "all", *summary(trials)])
         distance, lead, regret, _, _ = np.transpose(trials)
         axes.plot(distance[regret == 0], lead[regret == 0], ".", label="drove to the best goal")

@@ -52,6 +52,8 @@ def plot_value(file: str | Path, follower: Follower, task: Formula, driven: Floa
             axes.figure.colorbar(image, label=meaning, shrink=0.8)
             image.set_clip_path(_outline(axes, [arena.floor], linewidth=0))
             _outline(axes, [region.area for region in arena.regions], edgecolor=INK, zorder=3)
+        for label in axes.texts:
+            label.set_path_effects([withStroke(linewidth=2.5, foreground="white")])
         if len(arrows):
             length = 0.65 * _ARROW_EVERY * spacing
             axes.quiver(
