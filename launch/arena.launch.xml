@@ -32,6 +32,7 @@
       <param name="laser" value="$(var laser)" type="str"/>
       <param name="gui" value="$(var gui)" type="bool"/>
       <param name="speed" value="$(var speed)" type="float"/>
+      <param name="publish_tf" value="$(var rviz)" type="bool"/>
       <param name="stamp_sim_time" value="$(var use_sim_time)" type="bool"/>
     </node>
 

@@ -44,6 +44,8 @@ class Stack:
     def _free_domain(self) -> int:
         """Claim a domain that no other stack has, with a name that Linux frees when this process ends."""
         for domain in DOMAINS:
+            if str(domain) == os.environ.get("ROS_DOMAIN_ID"):  # a real robot may be on it
+                continue
             try:
                 self._claim.bind(f"\0comp_ltl_domain_{domain}")
             except OSError:

@@ -25,6 +25,11 @@ class Reading:
     guessed: bool = False
 
 
+def is_jump(before: Point, after: Point, seconds: float, max_speed: float) -> bool:
+    """Say whether the robot cannot have driven between two positions in that time."""
+    return math.dist(before, after) > max_speed * max(seconds, 0) + JUMP_SLACK
+
+
 class Labeler:
     """Reports every cell on the line between two poses, and every change of an event.
 
@@ -62,7 +67,7 @@ class Labeler:
         if before == (x, y) and not self._held:
             return []
         crossed = self._without_noise(list(self._cells.crossed(before, (x, y))), (x, y))
-        jumped = math.dist(before, (x, y)) > self._max_speed * max(time - then, 0) + JUMP_SLACK
+        jumped = is_jump(before, (x, y), time - then, self._max_speed)
         readings = self._enter(crossed[:-1], time, guessed=jumped) + self._enter(crossed[-1:], time)
         if self._just_left is not None and self._distance(self._just_left, (x, y)) > 2 * self._noise:
             self._just_left = None

@@ -182,6 +182,10 @@ class Supervisor:
         else:
             self._retry("the robot makes no progress")
 
+    def displaced(self) -> None:
+        """Note that the pose has jumped, which may have made another plan the best."""
+        self._drop_plan()
+
     def tick(self, time: float) -> None:
         """Let time pass."""
         if self.phase is Phase.DWELLING and time >= self._deadline:

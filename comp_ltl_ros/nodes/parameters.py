@@ -29,7 +29,7 @@ PARAMETERS = {
     "model_name": Parameter("robot", "The robot's name in model_states."),
     "timeout": Parameter(0.2, "Seconds without a pose or a node after which the robot brakes.", least=0.01),
     "give_up": Parameter(2.0, "Seconds that a fault may last before it ends the goal."),
-    "startup_time": Parameter(20.0, "Seconds from its start in which the planner waits for the other nodes."),
+    "startup_time": Parameter(30.0, "Seconds from its start in which the planner waits for the other nodes."),
     "detour": Parameter(DEFAULT_DETOUR, "Metres that a plan may add to enter one region fewer."),
     "abstraction": Parameter("cells", "The transition system planned on.", ("cells", "pruned")),
     "patience": Parameter(PATIENCE, "Seconds to wait for an event before the goal fails; .inf for ever."),
@@ -45,6 +45,7 @@ PARAMETERS = {
     "laser": Parameter("auto", "Whether to simulate one; auto: on wheels only.", ("auto", "true", "false")),
     "gui": Parameter(False, "Whether to open Gazebo's window."),
     "speed": Parameter(1.0, "Simulated seconds a second.", least=0.01),
+    "publish_tf": Parameter(False, "Whether the simulator also puts the pose on /tf."),
     "stamp_sim_time": Parameter(True, "Whether the simulator stamps its messages with simulated time."),
 }
 KINDS = {bool: "true or false", float: "a number", str: "text"}

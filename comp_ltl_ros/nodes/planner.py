@@ -10,7 +10,7 @@ from std_srvs.srv import Trigger
 from comp_ltl_interfaces.action import ExecuteLtl, ExecuteSkills
 from comp_ltl_interfaces.msg import Letter
 from comp_ltl_ros.errors import Code, MissionError
-from comp_ltl_ros.mission.labeler import Reading
+from comp_ltl_ros.mission.labeler import Reading, is_jump
 from comp_ltl_ros.mission.supervisor import Phase, Supervisor
 from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
 from comp_ltl_ros.nodes.executor_link import ExecutorLink
@@ -35,6 +35,7 @@ class Mission:
     goal: Goal
     supervisor: Supervisor
     outage: Outage
+    seen: tuple[tuple[float, float], float]  # where the robot was, and when
     searched: int = -1  # the supervisor's revision at the latest search
     shown: Plan | None = None
 
@@ -64,10 +65,11 @@ class PlannerNode(ArenaNode):
 
     def watch(self) -> None:
         self._admit_waiting()
-        if self._mission:
-            fault = self._fault()
-            if self._mission.outage.too_long(fault):
-                self._mission.goal.end(fault)
+        fault = self._fault()
+        if fault is None:
+            self._startup_ends = -math.inf
+        if self._mission and self._mission.outage.too_long(fault):
+            self._mission.goal.end(fault)
         if monotonic() - self._reported > FEEDBACK_PERIOD:  # also the client's sign that this node lives
             self._reported = monotonic()
             for goal in self._server.open_goals:
@@ -116,7 +118,7 @@ class PlannerNode(ArenaNode):
         )
         if feed.letter == letter and math.dist(feed.point, point) < MOVED_ON:
             supervisor.adopt((planner, plan))
-        self._mission = Mission(goal, supervisor, Outage(self))
+        self._mission = Mission(goal, supervisor, Outage(self), (feed.point, feed.time))
         self.get_logger().info(f"mission: {monitor.formula}")
         self._advance()
 
@@ -177,9 +179,13 @@ class PlannerNode(ArenaNode):
 
     def _on_pose(self) -> None:
         self._admit_waiting()
-        if self._mission:
+        if mission := self._mission:
+            (before, then), (point, time) = mission.seen, (self._feed.point, self._feed.time)
+            mission.seen = point, time
+            if is_jump(before, point, time - then, self.robot.max_speed):
+                mission.supervisor.displaced()
+            mission.supervisor.tick(time)
             self._link.renew()
-            self._mission.supervisor.tick(self._feed.time)
             self._advance()
 
     def _on_driven(self, result: ExecuteSkills.Result) -> None:

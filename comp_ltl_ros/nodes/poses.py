@@ -116,7 +116,7 @@ class PoseSource:
         yaw, twist = yaw_of(orientation), odometry.twist.twist
         velocity = complex(twist.linear.x, twist.linear.y) * cmath.exp(1j * yaw)
         state = State(position.x, position.y, yaw, velocity.real, velocity.imag, twist.angular.z)
-        self._accept(seconds(header.stamp), state, arrival)
+        self._accept(seconds(header.stamp) or self._now(), state, arrival)
 
     def _on_model_states(self, states: Any, arrival: float) -> None:
         if self._model not in states.name:

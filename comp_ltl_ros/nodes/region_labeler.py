@@ -27,6 +27,7 @@ class RegionLabeler(ArenaNode):
         self._labeler = Labeler(Cells(self.arena), self.arena.events, max_speed=self.robot.max_speed)
         self._filter = PoseFilter()
         self._time, self._state = 0.0, State(0.0, 0.0)
+        self._watched = self._state
         self._reported = -math.inf
         self._latest = Labels(session=secrets.randbits(63))
         self._labels = self.create_publisher(Labels, "labels", EVERY_LETTER)
@@ -37,7 +38,9 @@ class RegionLabeler(ArenaNode):
 
     def watch(self) -> None:
         fault = self._poses.fault()
-        self.inputs.attentive = not fault and self._state.speed > STOPPED_SPEED
+        moved = math.dist(self._state[:2], self._watched[:2]) / RESTING_PERIOD
+        self._watched = self._state
+        self.inputs.attentive = not fault and max(moved, self._state.speed) > STOPPED_SPEED
         if fault or self._time != self._reported:
             self._report()
 

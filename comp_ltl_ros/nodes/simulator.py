@@ -2,10 +2,11 @@
 
 import cmath
 import math
+import os
 from time import monotonic
 from typing import Any
 
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
 from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
 from rosgraph_msgs.msg import Clock as ClockMessage
@@ -42,11 +43,16 @@ class SimulatorNode(ArenaNode):
         kind, topic = command_topic(self.robot.drive, parameter(self, "enable_stamped_cmd_vel"))
         self.create_subscription(kind, topic, self._on_command, 1)
         self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, 1)
+        self._tf: Any = None
+        if parameter(self, "publish_tf") or parameter(self, "pose_source") == "tf":
+            import tf2_ros
+
+            self._tf = tf2_ros.TransformBroadcaster(self)
         self._world: Gazebo | PacedSimulator
         if parameter(self, "simulator") == "gazebo":
+            self._choose_partition()
             sdf = world_sdf(self.arena, self.robot, start, laser=laser, speed=speed)
             self._world = Gazebo(sdf, self.publish_state, self.publish_scan, gui=parameter(self, "gui"))
-            self.get_logger().info(f"Gazebo's own tools need GZ_PARTITION={self._world.partition}")
         elif parameter(self, "gui"):
             raise InputError("the built-in simulator has no window; use rviz:=true")
         else:
@@ -69,6 +75,11 @@ class SimulatorNode(ArenaNode):
         odometry.pose.pose = to_pose(state.x, state.y, state.yaw)
         velocity, twist = complex(state.vx, state.vy) * cmath.exp(-1j * state.yaw), odometry.twist.twist
         twist.linear.x, twist.linear.y, twist.angular.z = velocity.real, velocity.imag, float(state.turn_rate)
+        if self._tf:
+            moved = TransformStamped(header=odometry.header, child_frame_id=BASE_FRAME)
+            moved.transform.translation.x, moved.transform.translation.y = float(state.x), float(state.y)
+            moved.transform.rotation = odometry.pose.pose.orientation
+            self._tf.sendTransform(moved)
         self._odometry.publish(odometry)
 
     def publish_scan(self, time: float, scan: Scan) -> None:
@@ -84,6 +95,13 @@ class SimulatorNode(ArenaNode):
         )
         if self._scans:
             self._scans.publish(message)
+
+    def _choose_partition(self) -> None:
+        """Keep apart in Gazebo the simulations that a domain or a namespace keeps apart in ROS."""
+        domain, namespace = self.context.get_domain_id(), self.get_namespace().rstrip("/")
+        if domain or namespace:
+            partition = os.environ.setdefault("GZ_PARTITION", f"comp_ltl_{domain}{namespace}")
+            self.get_logger().info(f"Gazebo's own tools need GZ_PARTITION={partition}")
 
     def _header(self, time: float, frame: str) -> Header:
         return Header(stamp=to_stamp(time) if self._sim_stamps else Clock().now().to_msg(), frame_id=frame)

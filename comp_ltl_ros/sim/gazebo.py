@@ -32,8 +32,6 @@ class Gazebo:
         *,
         gui: bool = False,
     ) -> None:
-        # A partition of its own keeps two simulations on one machine apart.
-        self.partition = os.environ.setdefault("GZ_PARTITION", f"comp_ltl_{os.getpid()}")
         os.environ.setdefault("GZ_IP", "127.0.0.1")
         transport = names.gz_module("transport")
         self._folder = tempfile.TemporaryDirectory(prefix="comp_ltl_")

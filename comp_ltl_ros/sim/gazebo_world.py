@@ -37,7 +37,12 @@ def world_sdf(arena: Arena, robot: Robot, start: Pose, *, laser: bool = False, s
     if laser:
         _add_system(world, "sensors", "Sensors", {"render_engine": "ogre2"})
     _add(world, "scene", {"ambient": (0.6, 0.6, 0.6, 1), "background": (0.9, 0.92, 0.95, 1), "grid": "false"})
-    sun = {"cast_shadows": "true", "diffuse": (0.8, 0.8, 0.8, 1), "direction": (-0.3, 0.2, -0.9)}
+    sun = {
+        "cast_shadows": "true",
+        "visualize": "false",
+        "diffuse": (0.8, 0.8, 0.8, 1),
+        "direction": (-0.3, 0.2, -0.9),
+    }
     _add(world, "light", sun, name="sun", type="directional")
 
     wall_height = 2 * robot.radius + 0.2

@@ -176,7 +176,7 @@ def test_a_push_is_replanned_from_and_keeps_the_progress(rig):
     mission = rig.client.send("F(kitchen & F bedroom)")
     rig.until(lambda: rig.point[0] > 2.1)
     rig.place(3, 3.4)
-    rig.finish(mission)
+    assert rig.finish(mission).replans >= 1
     assert rig.visited().count("kitchen") == 1
     assert rig.visited()[-1] == "bedroom"
 
