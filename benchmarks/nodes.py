@@ -186,6 +186,8 @@ def faults(args, folder):
                 )
                 delays.append(driven[last + 1][0] - began)
                 assert outcome.code is not Code.OK
+                if name.startswith("SIG"):
+                    rig.stack.processes[name.split()[-1]].wait()
             print(f"{name}: worst {max(delays):.2f} s, {outcome.code.name}: {outcome.message}", flush=True)
 
 

@@ -8,5 +8,5 @@
     detour: 5.0                    # metres that a plan may add to enter one region fewer
     patience: 300.0                # seconds to wait for an event
     timeout: 0.2                   # seconds without a pose or a node before the robot brakes
-    scan_timeout: 0.3
+    scan_timeout: 0.25
     give_up: 2.0                   # seconds of a fault before the goal ends

@@ -132,7 +132,7 @@ def _node(tag: ElementTree.Element, scope: Scope) -> Command:
 
 def _parameter(name: str, text: str, kind: str) -> tuple[str, str]:
     try:
-        value = {"str": str, "float": float, "bool": _truth}[kind](text)
+        value = text if kind == "str" else float(text) if kind == "float" else _truth(text)
     except ValueError:
         raise LaunchError(f"{name} must be a number, not {text}") from None
     style = '"' if kind == "str" else None

@@ -37,7 +37,7 @@ PARAMETERS = {
     "tasks": Parameter("", "A file of graded tasks, whose names execute_skills then accepts."),
     "device": Parameter("auto", "Where the skills run.", ("auto", "cpu", "cuda")),
     "enable_stamped_cmd_vel": Parameter(False, "Whether cmd_vel is a TwistStamped rather than a Twist."),
-    "scan_timeout": Parameter(0.3, "Seconds without a scan after which the robot brakes.", least=0.01),
+    "scan_timeout": Parameter(0.25, "Seconds without a scan after which the robot brakes.", least=0.01),
     "laser_x": Parameter(0.0, "Metres by which the laser is ahead of the robot's centre.", least=-math.inf),
     "laser_y": Parameter(0.0, "Metres by which it is to the left.", least=-math.inf),
     "laser_yaw": Parameter(0.0, "Radians by which it is turned to the left.", least=-math.inf),
