@@ -201,7 +201,8 @@ def drive(arena, routes):
     firsts = np.r_[0, np.flatnonzero(np.diff(codes)) + 1]
     kept = [codes[0]]
     for first, end in itertools.pairwise([*firsts[1:], len(codes)]):
-        between_two = end < len(codes) and codes[end] != codes[first - 1]
+        # A hairline region within one cell is a letter all the same; a hairline gap in one is not.
+        between_two = end < len(codes) and (codes[end] != codes[first - 1] or codes[first] & ~codes[end] == 0)
         if not (between_two and end - first <= 10 and _is_sliver(arena, points[first], codes[first])):
             kept.append(codes[first])
     word = [letter_of(code, names) for code, _ in itertools.groupby(kept)]

@@ -204,3 +204,8 @@ def test_large_missions_joined_by_or_are_planned_apart():
 
 def test_a_crossing_beside_an_obstacles_corner_keeps_the_margin():
     assert list(compare_lengths(75))  # which drives each plan exactly, and asserts its clearance
+
+
+def test_an_overlap_just_over_a_centimetre_deep_is_a_cell():
+    regions = {"a": [1, 4.5, 1.5, 6], "b": [2.0972, 4.6879, 0.6108]}
+    assert frozenset("ab") in planner_for([0, 0, 5, 6], regions).roadmap.cells.letters

@@ -84,9 +84,23 @@ def _join_close_borders(shapes: np.ndarray) -> np.ndarray:
     shared = shapely.length(shapely.intersection(bands, outlines[first + second - simpler]))
     alongside = shared > 8 * ONE_BORDER  # borders that merely cross stay as they are
     for one, other in zip(first[alongside], second[alongside], strict=True):
-        for moved, fixed in ((other, one), (one, other)):
-            snapped = shapely.snap(shapes[moved], shapes[fixed], ONE_BORDER * 0.999)
-            snapped = shapely.MultiPolygon(polygons(shapely.make_valid(snapped, method="structure")))
-            if snapped.area > shapes[moved].area / 2:  # a hairline region must not vanish
-                shapes[moved] = snapped
+        first_snapped = _snapped(shapes[other], shapes[one])
+        pair = _snapped(shapes[one], first_snapped), first_snapped
+        if not _hides_a_cell((shapes[one], shapes[other]), pair):
+            shapes[one], shapes[other] = pair
     return shapes
+
+
+def _snapped(shape: Area, onto: Area) -> Area:
+    snapped = shapely.make_valid(shapely.snap(shape, onto, ONE_BORDER * 0.999), method="structure")
+    # A hairline region must not vanish.
+    return shapely.MultiPolygon(polygons(snapped)) if snapped.area > shape.area / 2 else shape
+
+
+def _hides_a_cell(before: tuple[Area, Area], after: tuple[Area, Area]) -> bool:
+    """Say whether two shapes, each moved a little, have together lost an overlap or gap that counts."""
+    if all(shapely.equals_exact(before, after)):
+        return False
+    overlap = shapely.intersection(*before).difference(shapely.intersection(*after))
+    gap = shapely.union(*after).difference(shapely.union(*before))
+    return not all(shapely.is_empty(shapely.buffer([overlap, gap], -ONE_BORDER / 2)))
