@@ -14,7 +14,7 @@ from comp_ltl_ros.errors import Code, InputError, MissionError
 if TYPE_CHECKING:
     from comp_ltl_ros.skills.training import Score
 
-UPDATES = 50_000
+UPDATES = 56_000
 MAX_UPDATES = 100_000_000
 UPDATES_PER_LEG = 8  # sets how many legs are built to train on
 LEG_COUNTS = (50, 20_000)
@@ -85,7 +85,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     )
     report.say(
         f"on {final.legs} legs in new arenas, with no guard: {final.arrived:.2%} arrive, "
-        f"{final.crashed:.2%} cross what they should not, {final.stalled:.2%} stall"
+        f"{final.crashed:.2%} crash or nearly, {final.stalled:.2%} stall"
     )
     report.conclude(f"wrote {args.out} and {curve}")
 
@@ -98,9 +98,7 @@ def _plot_curve(file: Path, curve: list[tuple[int, "Score"]]) -> None:
     figure = Figure(figsize=(7, 5), layout="constrained")
     failures, rewards = figure.subplots(2, sharex=True)
     updates = [done for done, _ in curve]
-    failures.plot(
-        updates, [100 * score.crashed for _, score in curve], ".-", label="crossed a wall or border"
-    )
+    failures.plot(updates, [100 * score.crashed for _, score in curve], ".-", label="crashed or nearly")
     failures.plot(updates, [100 * score.stalled for _, score in curve], ".-", label="stalled")
     failures.set_yscale("symlog", linthresh=1)
     failures.set(ylabel="% of legs, while exploring", ylim=(0, 100))

@@ -3,10 +3,10 @@
 import math
 from collections import deque
 
-from comp_ltl_ros.world.dynamics import Command, State, step
+from comp_ltl_ros.world.dynamics import STOPPED_SPEED, Command, State, step
 from comp_ltl_ros.world.robot import Robot
 
-DRIFT = 0.001  # metres of error that one step of dead reckoning adds
+DRIFT = 0.001  # metres of error that one step of dead reckoning adds; a tenth of it at rest
 NOISE_MEMORY = 50  # poses over which the noise is averaged
 JUMP = 0.15  # metres; a pose this far from the expected one is a correction, not noise
 LONGEST_GAP = 0.5  # seconds over which dead reckoning is trusted
@@ -50,7 +50,8 @@ class PoseFilter:
         if self._noise < DRIFT**2:
             self._variance = self._noise
             return sensed
-        prior = (self._noise if math.isinf(self._variance) else self._variance) + DRIFT**2
+        drift = DRIFT if sensed.speed > STOPPED_SPEED else DRIFT / 10
+        prior = (self._noise if math.isinf(self._variance) else self._variance) + drift**2
         gain = prior / (prior + self._noise)
         self._variance = (1 - gain) * prior
         position = expected + gain * surprise

@@ -114,7 +114,7 @@ class Follower:
             goals = best_goals(roadmap, anything, point) or planned_goal(
                 roadmap, anything, np.array([point] * 2)
             )
-            LegRun(self.driver, goals, lambda: iter(()), 0.0).command(0.0, State(*point), _NO_RETURNS, 0.0)
+            LegRun(self.driver, goals, lambda: iter(()), 0.0).command(0.0, State(*point), _NO_RETURNS)
             edge_gaps(np.zeros((4, 1)), np.zeros(1, complex))
 
     def halt(self) -> None:
@@ -138,6 +138,7 @@ class Follower:
     def step(self, time: float, sensed: State, returns: Floats | None = None) -> Command:
         """Return the next command. `returns` are the laser's (k, 2) points, placed by the sensed pose."""
         estimate = self._filter.update(time, sensed)
+        self.driver.uncertainty = self._filter.error
         state = self._predictor.predict(estimate)
         self._resting_since = min(self._resting_since, time) if sensed.speed < STOPPED_SPEED else math.inf
         command = None
@@ -161,7 +162,7 @@ class Follower:
                 continue
             verdict = self._run.review(time, state)
             if verdict is Verdict.UNDER_WAY:
-                return self._run.command(time, state, returns, self._filter.error)
+                return self._run.command(time, state, returns)
             if verdict is Verdict.OFF_COURSE:  # for good, unless a misjudged lag made it seem so
                 self._ending = Status.BLOCKED if self._resting_since <= time else None
                 return None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 import shapely
@@ -10,13 +11,13 @@ import shapely
 from comp_ltl_ros.mission.follower_goals import Goals
 from comp_ltl_ros.skills.course import Course, lay_course
 from comp_ltl_ros.skills.detour import way_round
-from comp_ltl_ros.skills.guard import Guard
+from comp_ltl_ros.skills.guard import BUFFER, Guard
 from comp_ltl_ros.skills.observation import DOOR, RANGE, RESTING_SPEED, WALL
 from comp_ltl_ros.skills.pilot import Options, Pilot
 from comp_ltl_ros.skills.scaling import scaling_for
 from comp_ltl_ros.skills.skill import Skills
 from comp_ltl_ros.skills.terrain import Terrain
-from comp_ltl_ros.world.dynamics import Command, State, brake
+from comp_ltl_ros.world.dynamics import Command, State, brake, clip
 from comp_ltl_ros.world.rays import Segments
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Area, Floats, path_length
@@ -24,11 +25,13 @@ from comp_ltl_ros.world.shapes import Area, Floats, path_length
 LOYALTY = 0.1  # metres by which another goal must be better than the one being driven to
 PROGRESS = 0.02  # metres
 PATIENCE = 3.0  # seconds without that much progress, on top of what turning round and a detour take
-DITHERING = 0.4  # the share of the patience after which the actor's actions are nudged
-NUDGE, NUDGES = 0.5, 16  # how hard, and how often in one patience the direction changes
+DITHERING = 0.35  # the share of the patience after which the actor's actions are nudged
+NUDGES, NUDGE = 5, 0.35  # spells in one patience, and the share of each that is random
 ON_THE_WAY = 0.1  # metres from it; farther off, it must be in sight
 AT_THE_DOOR = 0.8  # metres from the goal
 LOST = 1.5  # metres from the way
+WARY = 1.0  # seconds at a top speed of 1
+LOOK_EVERY = 0.14  # seconds between checks that the way is clear of unmapped obstacles
 CREEPING = 0.1  # of top speed
 _SHARES = np.linspace(0, 1, 16)
 
@@ -48,6 +51,7 @@ class Driver:
         self.skills, self.guarded, self._period = skills, guarded, period
         self.scaling = scaling_for(roadmap.robot)
         self.steps = self.guarded_steps = 0
+        self.uncertainty = 0.0  # the standard deviation of the position
         self.random = np.random.default_rng(0)
         self.use(roadmap)
 
@@ -68,11 +72,13 @@ class LegRun:
         self, driver: Driver, goals: Goals, onward: Callable[[], Iterator[Floats]], time: float
     ) -> None:
         self._driver, self._goals, self._onward = driver, goals, onward
-        courses = [lay_course(driver.terrain, route, onward()) for route in goals.routes]
+        courses = [lay_course(driver.terrain, route, onward(), driver.uncertainty) for route in goals.routes]
         self._pilot = Pilot(driver.terrain, driver.skills, driver.scaling, courses)
         self._chosen: int | None = None
         self._cell = courses[0].source
-        self._nudges = driver.random.normal(0, NUDGE, (NUDGES, 2))
+        self._nudges = driver.random.uniform((-1, -1), (0.2, 1), (NUDGES, 2))
+        self._wary_until = -math.inf
+        self._next_look = time + LOOK_EVERY / 10  # not before the first step has chosen a goal
         self._position: complex | None = None
         self.distance_left = path_length(goals.routes[0])
         self._least_left, self._progress_time = math.inf, time
@@ -106,15 +112,16 @@ class LegRun:
             return Verdict.STALLED
         return Verdict.STRAYED if self._has_strayed(state) else Verdict.UNDER_WAY
 
-    def command(self, time: float, state: State, returns: Floats, uncertainty: float) -> Command:
+    def command(self, time: float, state: State, returns: Floats) -> Command:
         """Return the command for the best goal, as far as the guard allows it."""
         driver = self._driver
         if len(returns):
             returns = returns[np.hypot(*(returns - state[:2]).T) < RANGE + 0.5 + driver.terrain.radius]
         obstacles = driver.terrain.unmapped(returns)
-        if obstacles is not None and self._chosen is not None and self._cell == self._course.source:
+        if obstacles is not None and time >= self._next_look and self._cell == self._course.source:
+            self._next_look = time + LOOK_EVERY
             self._bend_way(state, obstacles)
-        options = self._pilot.options(state, self._cell, obstacles)
+        options = self._pilot.options(state, self._cell, obstacles, self._berth(time))
         if self._chosen is None or (self._cell == self._course.source and len(self._pilot.courses) > 1):
             values = self._goals.values(options.reach)
             best = int(values.argmax())
@@ -124,47 +131,62 @@ class LegRun:
         if self.distance_left < self._least_left - PROGRESS:
             self._least_left, self._progress_time = self.distance_left, time
 
-        wanted = self._pilot.command(
-            options, self._chosen, state, self._explored(time, options, self._chosen)
-        )
+        action = self._explored(time, options, self._chosen)
+        wanted = self._pilot.command(options, self._chosen, state, action)
         driver.steps += 1
-        if not driver.guarded or driver.guard.allows(state, wanted, self._course, returns, uncertainty):
+        allows = partial(driver.guard.allows, state, course=self._course, returns=returns)
+        if not driver.guarded or allows(wanted, uncertainty=driver.uncertainty):
             return wanted
         driver.guarded_steps += 1
+        if state.speed < CREEPING * driver.scaling.speed:
+            self._wary_until = time + WARY / driver.scaling.speed
         for command in self._milder(wanted, options, self._chosen, state):
-            if driver.guard.allows(state, command, self._course, returns, uncertainty):
+            if allows(command, uncertainty=driver.uncertainty):
                 return command
         return brake(driver.roadmap.robot, state)
 
+    def _stuck(self, time: float) -> float:
+        """Return for what share of the patience the robot has been dithering, if it has."""
+        return max((time - self._progress_time) / self._driver.patience - DITHERING, 0.0)
+
+    def _berth(self, time: float) -> float:
+        """Return how much nearer than they are the skill is to see the walls."""
+        if time < self._wary_until:  # it keeps running into the guard's buffer
+            return BUFFER + self._driver.uncertainty
+        # One that dithers may be shy of a gap. The guard is there in case that was wise.
+        return -BUFFER if self._stuck(time) else 0.0
+
     def _explored(self, time: float, options: Options, goal: int) -> np.ndarray:
-        """Return the actor's action. Where it dithers, add noise as in training, which breaks the cycle."""
-        stuck = (time - self._progress_time) / self._driver.patience - DITHERING
-        if stuck <= 0:
+        """Return the actor's action. Where it dithers, spells of a random action break the cycle."""
+        if not (stuck := self._stuck(time)):
             return options.actions[goal]
-        return (options.actions[goal] + self._nudges[int(NUDGES * stuck) % NUDGES]).clip(-1, 1)
+        spell, share = divmod(NUDGES * stuck, 1)
+        return self._nudges[int(spell) % NUDGES] if share < NUDGE else options.actions[goal]
 
     def _bend_way(self, state: State, obstacles: Area) -> None:
         """Lead the way round what obstructs it, and from then on keep to the goal chosen."""
         driver, station = self._driver, self._pilot.station(self._chosen or 0)
         route = way_round(driver.terrain, self._course, station, np.array(state[:2]), obstacles)
         if route is not None:
-            course = lay_course(driver.terrain, route, self._onward())
+            course = lay_course(driver.terrain, route, self._onward(), driver.uncertainty)
             self._pilot, self._chosen = Pilot(driver.terrain, driver.skills, driver.scaling, [course]), 0
 
     def _milder(self, wanted: Command, options: Options, goal: int, state: State) -> Iterator[Command]:
         """Yield the actor's command with more and more braking in it."""
         scaling = self._driver.scaling
-        if state.speed < CREEPING * scaling.speed:
-            # Braking changes nothing now, so the actor would ask for the same again for ever.
+        creeping = state.speed < CREEPING * scaling.speed
+        if scaling.robot.drive != "differential":
+            x, y = brake(scaling.robot, state)
+            for share in () if creeping else (0.3, 0.65):
+                yield wanted[0] + share * (x - wanted[0]), wanted[1] + share * (y - wanted[1])
+        elif not creeping:
+            yield clip(wanted[0], state.speed), wanted[1]
+            yield 0.0, wanted[1]
+        elif abs(wanted[1]) > CREEPING * scaling.speed * scaling.scaled.max_turn_rate:
+            yield 0.0, wanted[1]
+        if creeping:  # braking changes nothing now, so the actor would ask for the same again for ever
             for action in self._pilot.other_actions(options, goal):
                 yield self._pilot.command(options, goal, state, action)
-        elif scaling.robot.drive != "differential":
-            x, y = brake(scaling.robot, state)
-            for share in (0.3, 0.65):
-                yield wanted[0] + share * (x - wanted[0]), wanted[1] + share * (y - wanted[1])
-        else:
-            yield min(wanted[0], state.speed), wanted[1]
-            yield 0.0, wanted[1]
 
     def _edges(self, x: float, y: float, reach: float, role: int) -> Segments:
         near = self._driver.terrain.near(x, y, reach)

@@ -18,6 +18,8 @@ from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED
 
+SETTLING_STEPS = 60  # a robot stands and is localised for a while before it gets a mission
+
 
 class EventChange(NamedTuple):
     time: float
@@ -49,6 +51,9 @@ def run_mission(
         Trace(roadmap.arena.events),
     )
     supervisor, orders = None, None
+    for before in range(-SETTLING_STEPS, 0):
+        pose_filter.update(simulator.time + before * PERIOD, sensed := simulator.sense())
+        follower.step(simulator.time + before * PERIOD, sensed)
     while True:
         time, sensed = simulator.time, simulator.sense()
         estimate = pose_filter.update(time, sensed)

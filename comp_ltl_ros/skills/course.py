@@ -41,7 +41,9 @@ class Course:
         return self.turns_back or self.following is None
 
 
-def lay_course(terrain: Terrain, route: Floats, onward: Iterable[Floats] = ()) -> Course:
+def lay_course(
+    terrain: Terrain, route: Floats, onward: Iterable[Floats] = (), uncertainty: float = 0.0
+) -> Course:
     """Return the course along a leg's route. `onward` are the routes of the legs after it, if known."""
     own = _stations(route)
     source, target = terrain.cells.locate(route[0]), terrain.cells.locate(route[-1])
@@ -62,7 +64,7 @@ def lay_course(terrain: Terrain, route: Floats, onward: Iterable[Floats] = ()) -
     depth = terrain.depth
     # A visit may be shallow, unless it could be taken for noise on a border that was only just crossed.
     if following == source and terrain.cells.areas[target].distance(shapely.points(route[0])) > FRESH_BORDER:
-        depth = max(depth - SHALLOWER, 0.6 * depth)
+        depth = min(max(depth - SHALLOWER, 0.6 * depth) + 2 * uncertainty, depth)
     return Course(np.hstack([own, preview]), source, target, following, depth, roles)
 
 

@@ -49,7 +49,7 @@ def _sides(hull: Area, start: Floats, end: Floats) -> list[Floats]:
 def _is_clear(terrain: Terrain, course: Course, side: Floats, obstacles: Area, clear: float) -> bool:
     """Say whether a way keeps its distance from everything, or at least what its start has."""
     line, start = shapely.linestrings(side), shapely.points(side[0])
-    near = terrain.near(*side[0], line.length + clear)
+    near = terrain.near(side[0, 0], side[0, 1], line.length + clear)
     things = [obstacles, *edge_lines(terrain.edges[:, near[course.roles[near] == WALL]])]
     wanted = np.minimum(shapely.distance(things, start), clear).clip(1e-6) - 1e-9
     return bool((shapely.distance(things, line) >= wanted).all()) and terrain.cells.areas[

@@ -33,18 +33,20 @@ from comp_ltl_ros.world.robot import Robot
 
 BLOCK = 8  # stations that share one list of nearest edges
 STEP = 0.1  # scaled seconds, so metres at top speed
-DISCOUNT = 0.95
+DISCOUNT = 0.97
 
 # Rewards are in metres. Driving straight at the goal at top speed earns 0.
 STANDING_STILL = -STEP / (1 - DISCOUNT)
-CRASH = -3.0
+CRASH = -4.0
+TOO_NEAR = 0.02  # closing in on a wall within this many metres is a crash, since the guard would step in
 COMFORT = 0.07  # metres of clearance under which a step costs more
+ON_THE_DOOR = 0.025  # and likewise from the door, so that it is crossed briskly and squarely
 PATIENCE = 60  # steps without progress after which an episode ends
 RETRIES = 0.7  # the share of failed episodes that are followed by another just before the same spot
 
 OTHER_ROBOTS = 0.7  # the share of episodes driven with random limits
 DYNAMICS_ERROR = 0.2
-POSITION_NOISE = 0.002
+POSITION_NOISE = 0.003
 
 
 class Worlds(NamedTuple):
@@ -105,11 +107,12 @@ class Environment:
         self._bounds = torch.tensor([ACCELERATIONS, TURN_RATES, TURN_ACCELERATIONS], device=device).T[
             ..., None
         ]
-        self._shares = torch.tensor([0.5, 1.0], device=device)[
+        self._shares = torch.tensor([0.0, 0.5, 1.0], device=device)[
             :, None, None
         ]  # of a move, at which it is checked
         self._powers = torch.tensor([[2.0], [1.0], [2.0]], device=device)
 
+        self.strictness = torch.tensor(1.0, device=device)  # how much discomfort counts
         self._state = torch.zeros(6, count, device=device)
         self._limits = torch.ones(5, count, device=device)  # the model's three, and two errors
         self._station, self._waited = torch.zeros(2, count, dtype=torch.long, device=device)
@@ -145,7 +148,9 @@ class Environment:
         progressed = ended | goes_on | (seen.distance_left < self._least_left - SPACING)
         self._least_left.copy_(torch.where(progressed, seen.distance_left, self._least_left))
         self._waited.add_(1).mul_(~progressed)
-        reward = left_before - seen.distance_left - STEP - self._discomfort(seen, before, after)
+        reward = (
+            left_before - seen.distance_left - STEP - self.strictness * self._discomfort(seen, before, after)
+        )
         reward = torch.where(ended, CRASH * crashed + STANDING_STILL * stalled, reward)
         return Outcome(reward, ended, arrived, crashed, stalled)
 
@@ -156,12 +161,14 @@ class Environment:
         x, y = self._shares * (after.x - before.x)[:, None], self._shares * (after.y - before.y)[:, None]
         crossed, door = edges.crossed_by(x, y), roles == DOOR
         crossings = (crossed & door).sum(-1) + self._entered
-        depth = (torch.hypot(*edges.seen_from(x, y).nearest_points()) + FAR * ~door).amin(-1)
+        gaps = torch.hypot(*edges.seen_from(x, y).nearest_points())
+        depth, clearance = (gaps + FAR * ~door).amin(-1), (gaps + FAR * (roles != WALL)).amin(-1)
+        too_near = clearance[1:].amin(0) < (clearance[0] - POSITION_NOISE).clamp(max=TOO_NEAR)
         deep = (crossings == 1) & (depth > self._worlds.depth[leg])
         wall, onward = ((crossed[-1] & (roles == role)).any(-1) for role in (WALL, NEXT_DOOR))
         entered, back = crossings[-1] == 1, crossings[-1] > 1
-        turned_back = back & deep[0] & self._worlds.exact[leg] & ~self._worlds.rests[leg]
-        crashed = wall | (back & ~turned_back) | (onward & ~entered)
+        turned_back = back & deep[1] & self._worlds.exact[leg] & ~self._worlds.rests[leg]
+        crashed = wall | too_near | (back & ~turned_back) | (onward & ~entered)
         return entered, crashed, deep.any(0) | onward, onward | turned_back
 
     def _robot(self) -> Robot:
@@ -187,7 +194,9 @@ class Environment:
         swerve = (after.turn_rate - before.turn_rate) / self._limits[1]
         funnel = 0.01 + 0.15 * seen.distance_left
         wide = (seen.off_way - funnel).clamp(0, 0.06) * self._worlds.exact[self._leg_of[self._station]]
-        return 0.25 * tight**2 - seen.braking_clearance.clamp(-0.3, 0) + 2.5 * wide + 0.03 * swerve**2
+        grazing = (1 - seen.door_gap / ON_THE_DOOR).clamp(min=0)
+        overshoot = -seen.braking_clearance.clamp(-0.3, 0)
+        return 0.25 * tight**2 + overshoot + 2.5 * wide + 0.12 * grazing + 0.03 * swerve**2
 
     def situation(self) -> Situation:
         leg, worlds = self._leg_of[self._station], self._worlds

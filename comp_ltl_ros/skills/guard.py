@@ -18,6 +18,7 @@ from comp_ltl_ros.world.shapes import Floats
 BUFFER = 0.015  # metres kept from everything, for what the model does not know
 LATENESS = 0.03  # seconds by which the next command may be late
 BRAKING_STEP = 0.08  # seconds
+RUNAWAY = 2.0  # top speeds; a robot reported as faster is being pushed, or its odometry is wrong
 SAMPLE_SPACING = 0.01
 _ROUNDING = 1e-9
 
@@ -38,7 +39,7 @@ class Guard:
     ) -> bool:
         """Say whether a command is safe. `uncertainty` is the standard deviation of the position."""
         terrain = self._terrain
-        if not math.isfinite(sum(command)):
+        if not (math.isfinite(sum(command)) and state.speed < RUNAWAY * self._robot.max_speed):
             return False
         buffer = min(BUFFER + 2.5 * uncertainty + terrain.extra_margin, 0.85 * terrain.depth)
         corners = self._braking_path(state, command)

@@ -39,6 +39,7 @@ FEATURES = RAYS + 2 * VECTORS + SCALARS
 REACTION = 0.1  # how long a command may act before braking starts
 WEAKEST_BRAKES = 0.8  # of the model's
 RESTING_SPEED = 0.25  # under which a skill hands its last goal over to the brakes
+STANDSTILL = -0.43 / 0.63  # the first part of the action at which a differential drive turns on the spot
 
 
 class Situation(NamedTuple):
@@ -65,6 +66,7 @@ class Observation(NamedTuple):
     heading: Number  # of the frame in which features and actions are given
     distance_left: Number
     off_way: Number
+    door_gap: Number
     braking_clearance: Number  # along the way to a stop; negative by as much as it would overshoot a wall
 
 

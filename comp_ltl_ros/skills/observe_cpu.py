@@ -69,7 +69,7 @@ def edge_gaps(edges: Floats, points: np.ndarray) -> np.ndarray:
 def _observe(drive, limits, state, stations, station, goal, entered, rests, exact, depth, edges, roles):  # type: ignore[no-untyped-def]
     features, measures = (
         np.empty((len(station), FEATURES), np.float32),
-        np.empty((4, len(station)), state.dtype),
+        np.empty((5, len(station)), state.dtype),
     )
     vectors, rays, inverse = np.empty(VECTORS, np.complex128), np.empty((2, RAYS + 1)), np.empty(RAYS + 1)
     way = vectors[3:]
@@ -125,7 +125,8 @@ def _observe(drive, limits, state, stations, station, goal, entered, rests, exac
         )
         for k, scalar in enumerate(scalars):
             features[n, RAYS + 2 * VECTORS + k] = scalar
-        measures[0, n], measures[1, n], measures[2, n], measures[3, n] = heading, left, off_way, braking
+        for k, measure in enumerate((1.0 * heading, left, off_way, door_gap, braking)):
+            measures[k, n] = measure
     return features, measures
 
 

@@ -71,7 +71,7 @@ class TorchObserver:
         ]
         closeness = (2 * inverse[:, :-1] / (inverse[:, :-1] + 5) - 2 / (1 + 5 * o.RANGE)).clamp(min=0)
         features = torch.cat([closeness, x * cos + y * sin, y * cos - x * sin, torch.stack(scalars, 1)], 1)
-        return Observation(features, heading, left, way_x[:, 1].hypot(way_y[:, 1]), braking)
+        return Observation(features, heading, left, way_x[:, 1].hypot(way_y[:, 1]), door_gap, braking)
 
 
 def _nearest(points: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,6 +12,7 @@ from comp_ltl_ros.skills.observation import (
     DRIVES,
     EDGES,
     RANGE,
+    STANDSTILL,
     WALL,
     Observation,
     Situation,
@@ -25,8 +26,14 @@ from comp_ltl_ros.world.dynamics import Command, State
 from comp_ltl_ros.world.rays import Segments
 from comp_ltl_ros.world.shapes import Area, Floats, Indices
 
+NEAREST_SHOWN = 0.005  # metres
 _TURNS = np.exp(2j * np.pi * np.arange(12) / 12)
-_OTHER_ACTIONS = np.concatenate([_TURNS, _TURNS / 2]).view(float).reshape(-1, 2).astype(np.float32)
+_OTHER_ACTIONS = (
+    np.concatenate([_TURNS, _TURNS / 2, STANDSTILL + np.array([1j, -1j])])
+    .view(float)
+    .reshape(-1, 2)
+    .astype(np.float32)
+)
 
 
 class Options(NamedTuple):
@@ -56,13 +63,18 @@ class Pilot:
         limits = [[scaled.max_acceleration], [scaled.max_turn_rate], [scaled.max_turn_acceleration]]
         self._robot = DRIVES.index(scaled.drive), np.repeat(limits, len(courses), axis=1)
 
-    def options(self, state: State, cell: int, obstacles: Area | None = None) -> Options:
-        """Evaluate all goals in one batch. `obstacles` are unmapped ones, grown by the robot's radius."""
+    def options(self, state: State, cell: int, obstacles: Area | None = None, berth: float = 0.0) -> Options:
+        """Evaluate all goals in one batch. `obstacles` are unmapped ones, grown by the robot's radius.
+
+        The skills keep `berth` metres more clearance than they learned to, by seeing walls that much nearer.
+        """
         rows = np.array(self._scaling.scaled_state(state), float)[:, None].repeat(len(self.courses), axis=1)
         self._station = track(self._stations, rows, self._station, self._first, self._goal)
         ways = self._stations, self._station, self._goal
         ends = self._targets == cell, self._rests, self._exact, self._depth
-        seen = observe(Situation(*self._robot, rows, *ways, *ends, *self._surroundings(state, obstacles)))
+        seen = observe(
+            Situation(*self._robot, rows, *ways, *ends, *self._surroundings(state, obstacles, berth))
+        )
         actions = self._skills.act(seen.features)
         return Options(seen, actions, self._skills.value(seen.features, actions) - seen.distance_left)
 
@@ -81,7 +93,7 @@ class Pilot:
         """Return the station of a course that is nearest to the robot."""
         return int(self._station[goal] - self._first[goal])
 
-    def _surroundings(self, state: State, obstacles: Area | None) -> tuple[Floats, np.ndarray]:
+    def _surroundings(self, state: State, obstacles: Area | None, berth: float) -> tuple[Floats, np.ndarray]:
         """Return the nearest edges, and their role in each course."""
         terrain = self._terrain
         near = terrain.near(state.x, state.y, RANGE + terrain.extra_margin)
@@ -91,17 +103,33 @@ class Pilot:
         if obstacles is not None:
             table = np.ascontiguousarray(np.hstack([table, outline_edges(obstacles)]))
             roles = np.pad(roles, ((0, 0), (0, table.shape[1] - len(near))), constant_values=WALL)
-        if terrain.extra_margin or table.shape[1] > EDGES:
-            offsets = edge_gaps(table, np.array([complex(state.x, state.y)]))[0]
-            gaps = np.abs(offsets)
-            if terrain.extra_margin:  # a wider margin than in training is kept by showing everything nearer
-                offsets *= (gaps - 0.01).clip(0, terrain.extra_margin) / (gaps + 1e-9)
-                table[:2] -= offsets.real, offsets.imag
-            nearest = gaps.argsort()[:EDGES]
+        here = complex(state.x, state.y)
+        if table.shape[1] > EDGES:
+            nearest = np.abs(edge_gaps(table, np.array([here]))[0]).argsort()[:EDGES]
             table, roles = table.take(nearest, axis=1), roles.take(nearest, axis=1)
+        if berth or terrain.extra_margin:
+            table = _thickened(table, here, terrain.extra_margin + berth * (roles == WALL).all(axis=0))
         return table[None], roles
 
     def _facing(self, near: Indices, state: State) -> Indices:
         """Drop the solid edges that a robot overlapping a wall has behind it, so that it can drive out."""
         edges = Segments(*self._terrain.edges[:, near]).seen_from(state.x, state.y)
         return near[(self._terrain.between[near] != SOLID) | (edges.x * edges.dy > edges.y * edges.dx)]
+
+
+def _thickened(edges: Floats, here: complex, widths: Floats) -> Floats:
+    """Return edges that look from a point as the given ones would if they were grown by those widths."""
+    gaps = np.abs(edge_gaps(edges, np.array([here]))[0])
+    widths = np.minimum((gaps - NEAREST_SHOWN).clip(0), widths)
+    start = edges[0] + 1j * edges[1] - here
+    ends = np.array([start, start + edges[2] + 1j * edges[3]])
+    span = np.angle(ends[1] * start.conj())
+    spread = np.arcsin((widths / (np.abs(ends) + 1e-9)).clip(0, 1))
+    spread = np.minimum(spread, (0.99 * math.pi - np.abs(span)).clip(0) / 2)
+    ends *= np.exp(1j * np.copysign(spread, span) * [[-1], [1]])
+    ends *= (gaps - widths) / (np.abs(edge_gaps(_columns(*ends), np.zeros(1, complex))[0]) + 1e-9)
+    return _columns(*(ends + here))
+
+
+def _columns(start: np.ndarray, end: np.ndarray) -> Floats:
+    return np.array([start.real, start.imag, (end - start).real, (end - start).imag])

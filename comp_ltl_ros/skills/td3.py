@@ -61,15 +61,9 @@ class Adam:
         self.steps = parameters.new_zeros(())
         assert parameters.grad is not None
         first, second = self.moments
-        settings: dict[str, Any] = {
-            "beta1": 0.9,
-            "beta2": 0.999,
-            "lr": learning_rate,
-            "weight_decay": 0.0,
-            "eps": 1e-8,
-        }
-        tensors: Any = [parameters], [parameters.grad], [first], [second], [], [self.steps]
-        self.step = partial(adam, *tensors, fused=True, amsgrad=False, maximize=False, **settings)
+        rates: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0.0, "eps": 1e-8}
+        fused = partial(adam, fused=True, amsgrad=False, maximize=False, lr=learning_rate, **rates)
+        self.step = partial(fused, [parameters], [parameters.grad], [first], [second], [], [self.steps])
 
 
 class TD3:

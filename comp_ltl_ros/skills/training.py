@@ -17,6 +17,7 @@ WARM_UP = 100  # steps of every robot before the first update
 UPDATES_PER_ROUND = 2
 LEARNING_RATES = (1.5e-3, 3e-5)  # at the start and at the end
 EXPLORATION = (0.4, 0.15)
+FIRST_STRICTNESS = 0.2  # a clumsy robot that paid in full for every close pass would learn to stand still
 
 
 class Score(NamedTuple):
@@ -58,6 +59,7 @@ class Trainer:
         # Some robots explore boldly and some hardly at all, so that the critic sees both.
         self._boldness = torch.linspace(0.2, 1.8, ROBOTS, device=device)[:, None]
         self._exploration = torch.tensor(EXPLORATION[0], device=device)
+        self._environment.strictness.fill_(FIRST_STRICTNESS)
         for _ in range(RETURN_STEPS + WARM_UP):
             self._collect()
         self._round = _captured(self._plain_round) if device.type == "cuda" else self._plain_round
@@ -69,6 +71,7 @@ class Trainer:
             LEARNING_RATES[1] + (LEARNING_RATES[0] - LEARNING_RATES[1]) * remaining
         )
         self._exploration.fill_(EXPLORATION[1] + (EXPLORATION[0] - EXPLORATION[1]) * remaining)
+        self._environment.strictness.fill_(min(FIRST_STRICTNESS + 1.6 * progress, 1.0))
         for _ in range(updates // UPDATES_PER_ROUND):
             self._round()
         return self._tally.take()
