@@ -89,7 +89,7 @@ def _first_move(driver: Driver, goals: Goals, x: float, y: float) -> tuple[float
     """Return the direction in which the actor sets off. A robot on wheels faces along its way."""
     ahead = shapely.LineString(goals.routes[0]).interpolate(driver.roadmap.robot.radius)
     state = State(x, y, math.atan2(ahead.y - y, ahead.x - x))
-    command = LegRun(driver, goals, lambda: iter(()), 0.0).command(0.0, state, np.zeros((0, 2)), 0.0)
+    command = LegRun(driver, goals, lambda: iter(()), 0.0).command(0.0, state, np.zeros((0, 2)))
     moved = step(driver.roadmap.robot, state, command, PERIOD)
     return (moved.vx / moved.speed, moved.vy / moved.speed) if moved.speed else (0.0, 0.0)
 
