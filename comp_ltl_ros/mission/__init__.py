@@ -1,0 +1,1 @@
+"""Supervising a mission and following its legs, as plain state machines."""
