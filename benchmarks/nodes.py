@@ -80,12 +80,13 @@ def latency(args, folder):
 
 
 def usage(rig):
-    """Return each node's processor seconds and resident megabytes."""
+    """Return each node's processor seconds, and its megabytes of memory that no file backs."""
     found = {}
     for name, process in rig.stack.processes.items():
         fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
         seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-        found[name] = seconds, int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        found[name] = seconds, int(status.partition("RssAnon:")[2].split()[0]) / 1e3
     return found
 
 

@@ -35,7 +35,7 @@ def missing_module(error: ModuleNotFoundError) -> str:
     remedy = REMEDIES.get(
         name, f"install the package's dependencies with {installer}, as docs/install.md shows"
     )
-    return f"{sys.executable} has no module {name}; {remedy}"
+    return f"{sys.executable} has no module {error.name}; {remedy}"
 
 
 def main(name: str) -> NoReturn:
