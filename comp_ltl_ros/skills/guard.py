@@ -10,7 +10,7 @@ import shapely
 from comp_ltl_ros.skills.course import Course
 from comp_ltl_ros.skills.observation import DOOR, WALL, WEAKEST_BRAKES
 from comp_ltl_ros.skills.observe_cpu import edge_gaps
-from comp_ltl_ros.skills.terrain import Terrain
+from comp_ltl_ros.skills.terrain import TOLERANCE, Terrain
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, Command, State, brake, step
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Floats
@@ -18,6 +18,7 @@ from comp_ltl_ros.world.shapes import Floats
 BUFFER = 0.015  # metres kept from everything, for what the model does not know
 LATENESS = 0.03  # seconds by which the next command may be late
 BRAKING_STEP = 0.08  # seconds
+GRAZE = 0.008  # metres from the door
 RUNAWAY = 2.0  # top speeds; a robot reported as faster is being pushed, or its odometry is wrong
 SAMPLE_SPACING = 0.01
 _ROUNDING = 1e-9
@@ -82,8 +83,11 @@ class Guard:
         entry = int(inside.argmax()) if inside.any() else len(x)
         if not shapely.intersects_xy(areas[course.source], x[1:entry], y[1:entry]).all():
             return False
+        nearest = np.minimum.accumulate(to_door[:entry])
+        if ((nearest < min(GRAZE, to_door[0])) & (to_door[:entry] > nearest + TOLERANCE / 2)).any():
+            return False  # it brushes past, and may clip a corner between two samples
         leaving = len(x) if inside[entry:].all() else entry + int(inside[entry:].argmin())
-        depth = to_door[entry:leaving]
+        depth = to_door[entry:leaving].clip(TOLERANCE)  # the door is drawn no finer
         deep = depth >= course.depth
         arriving = depth[: deep.argmax() + 1] if course.turns_back and deep.any() else depth
         if (arriving < np.minimum(np.maximum.accumulate(arriving), buffer) - _ROUNDING).any():
