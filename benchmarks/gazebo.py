@@ -18,7 +18,7 @@ from runpy import run_path
 import numpy as np
 
 from benchmarks import missions
-from benchmarks.driving import MISSIONS_PER_ARENA, plan_exists, straight_trace
+from benchmarks.driving import MISSIONS_PER_ARENA, oracle_grid, plan_exists, straight_trace
 from benchmarks.rig import Rig, write_yaml
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.sim.gazebo_names import gz_message, gz_module
@@ -74,7 +74,8 @@ class Bench:
         rig.run_for(0.2)
         outcome = rig.client.send(mission.formula, laps=2).wait()
         trace, self.trace, plan = self.trace, Trace(), outcome.plan
-        if plan is None and outcome.code is Code.NO_PLAN and not plan_exists(content, roadmap, mission):
+        refused = plan is None and outcome.code is Code.NO_PLAN
+        if refused and not plan_exists(*oracle_grid(content, roadmap), content, mission):
             self.counts["set aside: no plan by the oracle either"] += 1
             return
         if outcome.code is Code.OK and not plan.legs:

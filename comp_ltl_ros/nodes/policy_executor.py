@@ -136,6 +136,8 @@ class PolicyExecutor(ArenaNode):
             wait = POSE_OVERDUE if self._poses.next_expected - time < POSE_OVERDUE else PERIOD
             self._overdue.timer_period_ns = int(wait * 1e9)
             self._overdue.reset()
+        if self._goal is None and self._motors.engaged:
+            self._follower.step(time, state)  # halted; so that its estimate of the lag sees the braking
         if self._goal is None or self._fault():
             self._motors.brake()
             return

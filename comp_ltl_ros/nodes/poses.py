@@ -16,7 +16,7 @@ from comp_ltl_ros.nodes.messages import seconds, yaw_of
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.world.dynamics import State
 
-MAX_AGE = 1.0  # seconds by which a pose's stamp may differ from the clock
+MAX_AGE = 0.5  # seconds by which a pose's stamp may differ from the clock
 
 
 class PoseSource:

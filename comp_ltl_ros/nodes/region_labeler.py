@@ -12,7 +12,7 @@ from comp_ltl_ros.mission.estimator import PoseFilter
 from comp_ltl_ros.mission.labeler import Labeler, Reading
 from comp_ltl_ros.nodes.arena_node import ArenaNode
 from comp_ltl_ros.nodes.markers import publish_arena
-from comp_ltl_ros.nodes.messages import EVERY_LETTER, to_pose, to_stamp
+from comp_ltl_ros.nodes.messages import EVERY_LETTER, LATCHED, to_pose, to_stamp
 from comp_ltl_ros.nodes.poses import PoseSource
 from comp_ltl_ros.world.cells import Cells, spell
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, State
@@ -30,7 +30,9 @@ class RegionLabeler(ArenaNode):
         self._watched = self._state
         self._reported = -math.inf
         self._latest = Labels(session=secrets.randbits(63))
-        self._labels = self.create_publisher(Labels, "labels", EVERY_LETTER)
+        # A late subscriber to the first gets the present letter. The second can resend what a network lost.
+        self._labels = self.create_publisher(Labels, "labels", LATCHED)
+        self._word = self.create_publisher(Labels, "word", EVERY_LETTER)
         self._whereabouts = self.create_publisher(Whereabouts, "whereabouts", 10)
         self._poses = PoseSource(self, self._on_pose, depth=100)
         self.create_service(SetEvent, "set_event", self._set_event)
@@ -72,6 +74,7 @@ class RegionLabeler(ArenaNode):
             latest.header = Header(stamp=to_stamp(reading.time), frame_id=self.arena.frame)
             latest.labels, latest.guessed = sorted(reading.letter), reading.guessed
             latest.sequence += 1
+            self._word.publish(latest)
             self._labels.publish(latest)
 
     def _report(self) -> None:

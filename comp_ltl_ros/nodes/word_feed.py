@@ -35,7 +35,7 @@ class WordFeed:
         self._reported: MissionError | None = None
         self._forgotten: frozenset[str] = frozenset()  # events that were raised when the labeler restarted
         self._set_event = node.create_client(SetEvent, "set_event")
-        node.create_subscription(Labels, "labels", self._on_labels, EVERY_LETTER)
+        node.create_subscription(Labels, "word", self._on_labels, EVERY_LETTER)
         node.inputs.listen(Whereabouts, "whereabouts", self._on_whereabouts, NEWEST)
 
     def fault(self) -> MissionError | None:

@@ -263,7 +263,8 @@ def test_latecomers_get_the_labels_the_markers_and_the_plan(rig):
         rig.node.create_subscription(
             kind, topic, lambda message, t=topic: heard.update({t: message}), LATCHED
         )
-    rig.until(lambda: len(heard) == 3 and heard["labels"].labels == [])
+    rig.until(lambda: len(heard) == 3)
+    assert heard["labels"].labels == []
     assert {marker.text for marker in heard["arena_markers"].markers} == {
         "",
         *(r.name for r in rig.arena.regions),

@@ -1,6 +1,7 @@
 """robot.launch.xml on a base that is not ours: its topics, its frames, and its sensors failing."""
 
 import math
+import random
 
 import pytest
 from geometry_msgs.msg import TransformStamped, Twist, TwistStamped
@@ -50,6 +51,19 @@ def test_a_brief_fault_only_halts_the_mission(rig):
     rig.base.tamper = lambda message: message
     rig.finish(mission)
     assert rig.visited() == ["kitchen", "dropoff"]
+
+
+def test_noisy_poses_write_no_extra_letters(rig):
+    noise = random.Random(0)
+
+    def shake(odometry):
+        odometry.pose.pose.position.x += noise.gauss(0, 0.02)
+        odometry.pose.pose.position.y += noise.gauss(0, 0.02)
+
+    rig.base.tamper = spoil(Odometry, shake)
+    rig.run_for(1)
+    word = rig.finish(rig.client.send("F(kitchen & F dropoff)")).word
+    assert [set(letter) for letter in word] == [set(), {"kitchen"}, set(), {"dropoff"}]
 
 
 def test_a_base_that_wants_twist_stamped_is_diagnosed(rig):
