@@ -118,6 +118,14 @@ def test_the_robot_trades_reward_against_distance(load, robot, metres, x, reache
     assert HALL.regions[region].name == reached
 
 
+@pytest.mark.parametrize("yaw", [0, np.pi])
+def test_the_way_that_the_robot_faces_does_not_change_its_reward(load, yaw):
+    tasks, roadmap = load(f"metres_per_reward: 5\n{CHARGE}"), build_roadmap(HALL, load_robot("diff_drive"))
+    skills = load_skills(roadmap.robot, device="cpu")
+    reached = [drive_skill(roadmap, skills, "charge", (x, 1.5, yaw), tasks)[1] for x in (3.4, 3.6)]
+    assert [HALL.regions[region].name for region in reached] == ["slow", "fast"]  # they tie at x = 3.5
+
+
 def test_a_goal_at_the_lower_bound_or_behind_another_region_is_never_chosen(load, roadmap):
     tasks = load("metres_per_reward: 1\ntasks: {t: {slow: 0, fast: 0.01, vault: 1}}")
     assert choose(roadmap, tasks, tasks.parse("t", HALL), (1.5, 1.5)).value == pytest.approx(-7.54, abs=0.03)

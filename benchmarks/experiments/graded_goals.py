@@ -148,7 +148,7 @@ def summary(trials):
 
 
 def main():
-    args = output.arguments(__doc__, tasks=450, seed=0)
+    args = output.arguments(__doc__, tasks=600, seed=1)
     torch.set_num_threads(1)
     rows, panels = [], output.panels(1, len(ROBOTS), 5, 3.5)
     for name, axes in zip(ROBOTS, panels, strict=True):

@@ -42,7 +42,10 @@ def _next_door(roadmap: Roadmap, tasks: TaskSet, task: Formula, ways: Ways) -> C
     goals = rank_goals(roadmap, tasks, task, ways)
     if goals is None:
         return None
-    return Choice(float(goals.values(-np.array([path_length(route) for route in goals.routes])).max()), goals)
+    values = goals.values(-np.array([path_length(route) for route in goals.routes]))
+    rewards, order = goals.values(np.zeros(len(values))), np.argsort(-values)
+    # Metres decide which reward to go for. The critics also count turning, and choose among its goals.
+    return Choice(float(values.max()), goals.pick(order[rewards[order] == rewards[order[0]]]))
 
 
 def _over_floor(roadmap: Roadmap, tasks: TaskSet, task: Formula, ways: Ways) -> Choice | None:

@@ -33,6 +33,10 @@ class Goals:
         """Return the composed value of each goal, given the return of getting there."""
         return world_values(self.task, reach, self.rewards.__getitem__, self.bounds)
 
+    def pick(self, kept: Indices) -> "Goals":
+        rewards = {name: reward[kept] for name, reward in self.rewards.items()}
+        return Goals(self.task, [self.routes[goal] for goal in kept], rewards, self.bounds)
+
 
 def names_of(roadmap: Roadmap, place: int) -> frozenset[str]:
     """Return what a task may call a place: its labels and its number."""
