@@ -52,11 +52,12 @@ def test_floats_arrays_and_tensors_move_alike(drive):
 
 
 @pytest.mark.parametrize("drive", DRIVES)
-def test_braking_stops_a_robot_without_sending_it_back(drive):
+def test_braking_slows_a_robot_steadily_to_rest(drive):
     robot, state = Robot(drive), State(0, 0, 0 if drive == "differential" else 1.2, 1, 0)
     for _ in range(60):
         before, state = state, step(robot, state, brake(robot, state), 0.05)
-        assert state.x >= before.x - 1e-4
+        assert state.speed <= before.speed
+        assert state.vx * before.vx + state.vy * before.vy >= 0 or state.speed < STOPPED_SPEED
     assert state.speed < STOPPED_SPEED
     assert 0.19 < state.x < 0.5
 
@@ -66,7 +67,7 @@ def test_walls_stop_the_robot_and_count_as_contact():
     for _ in range(60):
         simulator.step((1.5, 0), 0.05)
     assert simulator.touched
-    assert 1.75 < simulator.state.x <= 1.8
+    assert 1.75 < simulator.state.x < 1.801
 
 
 def test_the_robot_brakes_without_a_command():

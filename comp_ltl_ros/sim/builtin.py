@@ -17,6 +17,7 @@ from comp_ltl_ros.world.shapes import Area, outline_segments, polygons
 
 LASER_BEAMS = 180
 LASER_RANGE = 4.0
+GIVE = 0.0005  # metres; a robot that starts against a wall can turn and leave without a contact
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class Simulator:
     def _runs_into_wall(self, before: State, after: State) -> bool:
         """A robot that was put down overlapping a wall may still move away from it."""
         point = shapely.points(after.x, after.y)
-        if not shapely.dwithin(self._walls, point, self._robot.radius):
+        if not shapely.dwithin(self._walls, point, self._robot.radius - GIVE):
             return False
         return bool(
             self._walls.distance(point) < self._walls.distance(shapely.points(before.x, before.y)) - 1e-9
