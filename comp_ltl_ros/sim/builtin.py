@@ -10,10 +10,10 @@ import shapely
 
 from comp_ltl_ros.world.arena import Arena, Pose
 from comp_ltl_ros.world.dynamics import Command, State, brake, step
-from comp_ltl_ros.world.rays import Segments
+from comp_ltl_ros.world.rays import Segments, edge_lines, outline_edges
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.scan import Scan
-from comp_ltl_ros.world.shapes import Area, outline_segments, polygons
+from comp_ltl_ros.world.shapes import Area
 
 LASER_BEAMS = 180
 LASER_RANGE = 4.0
@@ -61,9 +61,8 @@ class Simulator:
         floor = arena.floor.difference(shapely.union_all(unmapped)) if unmapped else arena.floor
         self._walls = floor.boundary
         shapely.prepare(self._walls)
-        sides = outline_segments(polygons(floor))[0]
-        self._sides = np.vstack([sides[:, :2].T, (sides[:, 2:] - sides[:, :2]).T])
-        self._index = shapely.STRtree(shapely.linestrings(sides.reshape(-1, 2, 2)))
+        self._sides = outline_edges(floor)
+        self._index = shapely.STRtree(edge_lines(self._sides))
 
     def step(self, command: Command | None, dt: float) -> None:
         """Advance by `dt` seconds. Without a command the robot brakes."""

@@ -5,7 +5,8 @@ import shapely
 
 from comp_ltl_ros.skills.course import Course
 from comp_ltl_ros.skills.observation import PREVIEW, WALL
-from comp_ltl_ros.skills.terrain import Terrain, edge_lines
+from comp_ltl_ros.skills.terrain import Terrain
+from comp_ltl_ros.world.rays import edge_lines
 from comp_ltl_ros.world.shapes import Area, Floats, path_length
 
 BERTH = 1.6  # margins between an obstacle and a way bent round it, so that noise does not bend it anew

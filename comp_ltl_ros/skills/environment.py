@@ -104,13 +104,10 @@ class Environment:
         self._leg_of = torch.repeat_interleave(lengths)
         self._own = torch.tensor(_limits_of(robot), device=device)[:, None]
         self._typical = torch.tensor(_limits_of(Robot(robot.drive)), device=device)[:, None]
-        self._bounds = torch.tensor([ACCELERATIONS, TURN_RATES, TURN_ACCELERATIONS], device=device).T[
-            ..., None
-        ]
-        self._shares = torch.tensor([0.0, 0.5, 1.0], device=device)[
-            :, None, None
-        ]  # of a move, at which it is checked
-        self._powers = torch.tensor([[2.0], [1.0], [2.0]], device=device)
+        ranges = torch.tensor([ACCELERATIONS, TURN_RATES, TURN_ACCELERATIONS], device=device)
+        self._bounds = ranges.T[..., None]
+        self._shares = torch.tensor([0.0, 0.5, 1.0], device=device).view(3, 1, 1)  # where a move is checked
+        self._powers = torch.tensor([[2.0], [1.0], [2.0]], device=device)  # of speed, in each limit
 
         self.strictness = torch.tensor(1.0, device=device)  # how much discomfort counts
         self._state = torch.zeros(6, count, device=device)
@@ -148,9 +145,8 @@ class Environment:
         progressed = ended | goes_on | (seen.distance_left < self._least_left - SPACING)
         self._least_left.copy_(torch.where(progressed, seen.distance_left, self._least_left))
         self._waited.add_(1).mul_(~progressed)
-        reward = (
-            left_before - seen.distance_left - STEP - self.strictness * self._discomfort(seen, before, after)
-        )
+        discomfort = self.strictness * self._discomfort(seen, before, after)
+        reward = left_before - seen.distance_left - STEP - discomfort
         reward = torch.where(ended, CRASH * crashed + STANDING_STILL * stalled, reward)
         return Outcome(reward, ended, arrived, crashed, stalled)
 
@@ -171,20 +167,16 @@ class Environment:
         crashed = wall | too_near | (back & ~turned_back) | (onward & ~entered)
         return entered, crashed, deep.any(0) | onward, onward | turned_back
 
-    def _robot(self) -> Robot:
-        limits: Any = self._limits
-        return Robot(self._drive, 0.0, 1.0, *limits[:3])
-
     def _moved(self, state: State, actions: Tensor) -> State:
-        model, errors = self._robot(), self._limits[3:].unbind()
+        limits: Any = self._limits  # a Robot holds tensors as well as it holds floats
+        model, errors = Robot(self._drive, 0.0, 1.0, *limits[:3]), limits[3:]
         true = replace(
             model,
-            max_acceleration=model.max_acceleration * errors[0],  # type: ignore[arg-type]
-            max_turn_acceleration=model.max_turn_acceleration * errors[1],  # type: ignore[arg-type]
+            max_acceleration=model.max_acceleration * errors[0],
+            max_turn_acceleration=model.max_turn_acceleration * errors[1],
         )
-        after = step(
-            true, state, command_of(model, actions[:, 0], actions[:, 1], self._heading, torch), STEP, torch
-        )
+        command = command_of(model, actions[:, 0], actions[:, 1], self._heading, torch)
+        after = step(true, state, command, STEP, torch)
         noise = POSITION_NOISE * after.speed * torch.randn_like(self._state[:2])
         return after._replace(x=after.x + noise[0], y=after.y + noise[1])
 
@@ -199,17 +191,12 @@ class Environment:
         return 0.25 * tight**2 + overshoot + 2.5 * wide + 0.12 * grazing + 0.03 * swerve**2
 
     def situation(self) -> Situation:
+        """Return all that the robots' observations are built from."""
         leg, worlds = self._leg_of[self._station], self._worlds
         robots = DRIVES.index(self._drive), self._limits[:3], self._state
         course = self._stations, self._station, self._goal[leg], self._entered
-        return Situation(
-            *robots,
-            *course,
-            worlds.rests[leg],
-            worlds.exact[leg],
-            worlds.depth[leg],
-            *self._surroundings(leg),
-        )
+        ends = worlds.rests[leg], worlds.exact[leg], worlds.depth[leg]
+        return Situation(*robots, *course, *ends, *self._surroundings(leg))
 
     def _surroundings(self, leg: Tensor) -> tuple[Tensor, Tensor]:
         block = self._first_block[leg] + (self._station - self._first[leg]) // BLOCK
@@ -224,10 +211,9 @@ class Environment:
     def _start_stations(self, lengths: Tensor) -> Tensor:
         """Return stations to start from, about as many on a short leg as on a long one."""
         shares = torch.rand(len(lengths), 16, device=lengths.device)
-        shares[:, :3] = 0
-        stations = (
-            (self._first[:, None] + (shares * self._worlds.goal[:, None]).long()).flatten().sort().values
-        )
+        shares[:, :3] = 0  # real legs begin at their first station
+        stations = self._first[:, None] + (shares * self._worlds.goal[:, None]).long()
+        stations = stations.flatten().sort().values
         return stations[self._worlds.room[stations] > 0.002]
 
     def _restart(self, chosen: Tensor, failed: Tensor) -> None:

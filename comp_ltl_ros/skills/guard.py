@@ -62,9 +62,7 @@ class Guard:
         to_walls = gaps.min(axis=1, initial=math.inf if free else reach, where=roles == WALL)
         to_walls[~shapely.intersects_xy(terrain.free, path.real, path.imag)] *= -1
         to_door = gaps.min(axis=1, initial=math.inf, where=roles == DOOR)
-        return _keeps(to_walls, buffer) and self._enters_in_order(
-            course, path.real, path.imag, to_door, buffer
-        )
+        return _keeps(to_walls, buffer) and self._enters_in_order(course, path, to_door, buffer)
 
     def _braking_path(self, state: State, command: Command) -> list[complex]:
         """Return, as complex numbers, the points passed by obeying the command and then braking."""
@@ -76,9 +74,9 @@ class Guard:
             points.append(complex(state.x, state.y))
         return points
 
-    def _enters_in_order(self, course: Course, x: Floats, y: Floats, to_door: Floats, buffer: float) -> bool:
+    def _enters_in_order(self, course: Course, path: np.ndarray, to_door: Floats, buffer: float) -> bool:
         """Say whether a path goes from the source well into the target, and from there only onward."""
-        areas = self._terrain.cells.areas
+        areas, x, y = self._terrain.cells.areas, path.real, path.imag
         inside = shapely.contains_xy(areas[course.target], x, y)
         entry = int(inside.argmax()) if inside.any() else len(x)
         if not shapely.intersects_xy(areas[course.source], x[1:entry], y[1:entry]).all():

@@ -21,9 +21,9 @@ from comp_ltl_ros.skills.observation import (
 from comp_ltl_ros.skills.observe_cpu import edge_gaps, observe, track
 from comp_ltl_ros.skills.scaling import Scaling
 from comp_ltl_ros.skills.skill import Skills
-from comp_ltl_ros.skills.terrain import SOLID, Terrain, outline_edges
+from comp_ltl_ros.skills.terrain import SOLID, Terrain
 from comp_ltl_ros.world.dynamics import Command, State
-from comp_ltl_ros.world.rays import Segments
+from comp_ltl_ros.world.rays import Segments, outline_edges
 from comp_ltl_ros.world.shapes import Area, Floats, Indices
 
 NEAREST_SHOWN = 0.005  # metres

@@ -4,8 +4,9 @@ import numpy as np
 import shapely
 
 from comp_ltl_ros.world.cells import Cells
+from comp_ltl_ros.world.rays import edge_lines, outline_edges
 from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, Roadmap
-from comp_ltl_ros.world.shapes import Area, Floats, Indices, grown, outline_segments, polygons
+from comp_ltl_ros.world.shapes import Area, Floats, Indices, grown
 
 TOLERANCE = 0.004  # metres by which an edge may stray from the outline that it stands for
 BORDER_PIECE = 0.25  # metres; borders are cut up so that a door can be opened in one
@@ -81,13 +82,3 @@ class Terrain:
         middle, (dx, dy) = points[longest] + sides[longest] / 2, sides[longest]
         aside = 1e-7 * np.array([-dy, dx]) / np.hypot(dx, dy)
         return self.border(self.cells.locate(middle + aside), self.cells.locate(middle - aside))
-
-
-def outline_edges(area: Area) -> Floats:
-    """Return the sides of an area as the columns (x, y, dx, dy), with the area on their left."""
-    sides = outline_segments(polygons(area))[0]
-    return np.vstack([sides[:, :2].T, (sides[:, 2:] - sides[:, :2]).T])
-
-
-def edge_lines(edges: Floats) -> np.ndarray:
-    return shapely.linestrings(np.stack([edges[:2].T, (edges[:2] + edges[2:]).T], axis=1))

@@ -3,7 +3,11 @@
 from types import ModuleType
 from typing import NamedTuple
 
+import numpy as np
+import shapely
+
 from comp_ltl_ros.world.dynamics import Number
+from comp_ltl_ros.world.shapes import Area, Floats, outline_segments, polygons
 
 TINY = 1e-12
 
@@ -46,3 +50,14 @@ class Segments(NamedTuple):
         a = rays @ xp.stack([(self.y + self.dy) * scale, -(self.x + self.dx) * scale], -2)
         b = rays @ xp.stack([-self.y * scale, self.x * scale], -2)
         return xp.amax((a + b) * (xp.minimum(a, b) >= 0), -1)
+
+
+def outline_edges(area: Area) -> Floats:
+    """Return the sides of an area as the columns (x, y, dx, dy), with the area on their left."""
+    sides = outline_segments(polygons(area))[0]
+    return np.vstack([sides[:, :2].T, (sides[:, 2:] - sides[:, :2]).T])
+
+
+def edge_lines(edges: Floats) -> np.ndarray:
+    """Return such columns as shapely lines."""
+    return shapely.linestrings(np.stack([edges[:2].T, (edges[:2] + edges[2:]).T], axis=1))
