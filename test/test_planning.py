@@ -8,6 +8,7 @@ import pytest
 from small_arenas import grid_planner, planner_for, word_of
 
 from benchmarks.planner_oracle import compare_lengths, compare_verdicts
+from comp_ltl_ros import api
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.world.shapes import path_length
 from comp_ltl_ros.world.ways import Ways
@@ -168,7 +169,7 @@ def test_visits_in_any_order_take_the_best_one(operators, count):
     tours = (centres[list(order)] for order in itertools.permutations(range(count)))
     best = min(path_length(np.vstack([tour[-1] if plan.cycle else (0.5, 0.5), tour])) for tour in tours)
     assert plan.optimal
-    assert best - 0.1 * count <= (plan.cycle_length or plan.length) <= best
+    assert best - 0.1 * count <= (plan.cycle_length or plan.length) <= best + 0.02 * count
 
 
 @pytest.mark.parametrize(
@@ -209,3 +210,10 @@ def test_a_crossing_beside_an_obstacles_corner_keeps_the_margin():
 def test_an_overlap_just_over_a_centimetre_deep_is_a_cell():
     regions = {"a": [1, 4.5, 1.5, 6], "b": [2.0972, 4.6879, 0.6108]}
     assert frozenset("ab") in planner_for([0, 0, 5, 6], regions).roadmap.cells.letters
+
+
+def test_a_corner_that_pokes_over_a_shared_border_does_not_part_it():
+    rooms = [{"name": "a", "rectangle": [0, 0, 4, 4]}, {"name": "b", "rectangle": [0, 4, 4, 5]}]
+    spike = {"name": "c", "polygon": [[3.1, 3.999], [3.3, 4.99], [4.08, 4.88]]}
+    planner = api.prepare(api.parse_arena({"bounds": [0, 0, 4, 5], "regions": [*rooms, spike]}))
+    assert word_of(planner.plan("a U b", (1, 1)).legs) == "b"

@@ -9,6 +9,7 @@ from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.shapes import Area, Point, polygons
 
 ONE_BORDER = 0.01  # borders closer than this are one border
+_SNAP = 0.999 * ONE_BORDER
 _SURROUND = 2.0  # metres by which the cells reach past the arena's bounds
 
 Letter = frozenset[str]
@@ -74,33 +75,38 @@ class Cells:
 
 
 def _join_close_borders(shapes: np.ndarray) -> np.ndarray:
-    """Snap borders that run side by side onto each other, so that no sliver lies between them."""
+    """Make borders that run side by side pass through the same corners, so that no sliver lies between them.
+
+    Every shape is snapped once, to one set of corners. Snapping them pair by pair would part borders
+    that were already one.
+    """
     outlines = shapely.boundary(shapes)
-    first, second = shapely.STRtree(outlines).query(outlines, "dwithin", ONE_BORDER * 0.999)
-    first, second = first[first < second], second[first < second]
-    sizes = shapely.get_num_coordinates(outlines)
-    simpler = np.where(sizes[first] <= sizes[second], first, second)
-    bands = shapely.buffer(outlines[simpler], ONE_BORDER, quad_segs=1)
-    shared = shapely.length(shapely.intersection(bands, outlines[first + second - simpler]))
-    alongside = shared > 8 * ONE_BORDER  # borders that merely cross stay as they are
-    for one, other in zip(first[alongside], second[alongside], strict=True):
-        first_snapped = _snapped(shapes[other], shapes[one])
-        pair = _snapped(shapes[one], first_snapped), first_snapped
-        if not _hides_a_cell((shapes[one], shapes[other]), pair):
-            shapes[one], shapes[other] = pair
+    corners = _corners_alongside(outlines)
+    shape, corner = shapely.STRtree(corners).query(outlines, "dwithin", _SNAP)
+    for index in np.unique(shape):
+        snapped = shapely.snap(shapes[index], shapely.multipoints(corners[corner[shape == index]]), _SNAP)
+        snapped = shapely.MultiPolygon(polygons(shapely.make_valid(snapped, method="structure")))
+        if snapped.area > shapes[index].area / 2:  # a hairline region must not vanish
+            shapes[index] = snapped
     return shapes
 
 
-def _snapped(shape: Area, onto: Area) -> Area:
-    snapped = shapely.make_valid(shapely.snap(shape, onto, ONE_BORDER * 0.999), method="structure")
-    # A hairline region must not vanish.
-    return shapely.MultiPolygon(polygons(snapped)) if snapped.area > shape.area / 2 else shape
+def _corners_alongside(outlines: np.ndarray) -> np.ndarray:
+    """Return the corners that lie on or beside another outline, and of several close together just one."""
+    one, other = shapely.STRtree(outlines).query(outlines, "dwithin", _SNAP)
+    one, other = one[one < other], other[one < other]
+    sizes = shapely.get_num_coordinates(outlines)
+    simpler = np.where(sizes[one] <= sizes[other], one, other)
+    bands = shapely.buffer(outlines[simpler], ONE_BORDER, quad_segs=1)
+    shared = shapely.length(shapely.intersection(bands, outlines[one + other - simpler]))
+    alongside = shared > 8 * ONE_BORDER  # borders that merely cross stay as they are
+    pairs = outlines[np.stack([one[alongside], other[alongside]])]
 
-
-def _hides_a_cell(before: tuple[Area, Area], after: tuple[Area, Area]) -> bool:
-    """Say whether two shapes, each moved a little, have together lost an overlap or gap that counts."""
-    if all(shapely.equals_exact(before, after)):
-        return False
-    overlap = shapely.intersection(*before).difference(shapely.intersection(*after))
-    gap = shapely.union(*after).difference(shapely.union(*before))
-    return not all(shapely.is_empty(shapely.buffer([overlap, gap], -ONE_BORDER / 2)))
+    points, owner = shapely.get_coordinates(pairs.ravel(), return_index=True)
+    shapely.prepare(outlines)
+    beside = shapely.dwithin(pairs[::-1].ravel()[owner], shapely.points(points), _SNAP)
+    corners = shapely.points(np.unique(points[beside], axis=0))
+    kept = np.ones(len(corners), bool)
+    for first, second in shapely.STRtree(corners).query(corners, "dwithin", _SNAP).T.tolist():
+        kept[second] &= first >= second or not kept[first]
+    return corners[kept]

@@ -72,7 +72,9 @@ def shape_area(entry: ShapeEntry, folder: Path) -> Area:
         x, y, radius = entry.circle
         if radius <= 0:
             raise ValueError(f"the radius must be positive, not {radius:g}")
-        return shapely.Point(x, y).buffer(radius, quad_segs=max(arc_steps(radius), 4))
+        steps = max(arc_steps(radius), 4)
+        # The corners stick out as far as the sides fall short.
+        return shapely.Point(x, y).buffer(2 * radius / (1 + math.cos(math.pi / 4 / steps)), quad_segs=steps)
     if entry.mask is not None:
         from comp_ltl_ros.world.occupancy import read_map  # Pillow is slow to import
 
