@@ -3,5 +3,5 @@ drive: thrust
 radius: 0.1
 max_speed: 1.5
 max_acceleration: 2.89
-max_turn_rate: 3.0
-max_turn_acceleration: 200
+max_turn_rate: 2.95
+max_turn_acceleration: 40  # it could turn more abruptly still

@@ -25,7 +25,7 @@ from comp_ltl_ros.mission.follower import Follower, Status
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.arena import parse_arena
-from comp_ltl_ros.world.dynamics import State
+from comp_ltl_ros.world.dynamics import State, step
 from comp_ltl_ros.world.roadmap import build_roadmap
 from comp_ltl_ros.world.robot import load_robot
 
@@ -33,6 +33,7 @@ ROBOT = load_robot(Path(__file__).with_name("point_robot.yaml"))
 COLOURS = ("blue", "green", "yellow", "magenta")
 ZONE_RADIUS, EDGE, STEP, MAX_STEPS = 0.4, 3.3, 0.02, 1000
 STEPS_PER_COMMAND = 2
+MARGIN = 0.07  # the default, and the 2 cm between the centre of mass and the point that counts
 FULL_THRUST, TURN_RATE_PER_UNIT = (
     0.05,
     3.158,
@@ -40,23 +41,33 @@ FULL_THRUST, TURN_RATE_PER_UNIT = (
 
 
 class Point:
-    """The robot of safety-gymnasium's point.xml, in MuJoCo."""
+    """The robot of safety-gymnasium's point.xml, in MuJoCo, with a base controller that follows turn rates."""
 
     def __init__(self, layout):
         file = distribution("safety-gymnasium").locate_file("safety_gymnasium/assets/xmls/point.xml")
         self._model = mujoco.MjModel.from_xml_path(str(file))
         self._data = mujoco.MjData(self._model)
         self._data.qpos[:] = (*layout["agent"], layout["agent_rot"])
+        self._wanted = State(0.0, 0.0, layout["agent_rot"])  # only its yaw and turn rate are used
+        self._offset = float(self._model.body("agent").ipos[0])
+
+    @property
+    def position(self):
+        """The point whose zones count."""
+        return self._data.qpos[:2].tolist()
 
     @property
     def state(self):
-        return State(*self._data.qpos.tolist(), *self._data.qvel.tolist())
+        """The state of the centre of mass, 2 cm ahead of `position`, about which the robot turns."""
+        (x, y, yaw), (vx, vy, spin) = self._data.qpos.tolist(), self._data.qvel.tolist()
+        dx, dy = self._offset * math.cos(yaw), self._offset * math.sin(yaw)
+        return State(x + dx, y + dy, yaw, vx - spin * dy, vy + spin * dx, self._wanted.turn_rate)
 
     def step(self, command):
-        self._data.ctrl[:] = (
-            FULL_THRUST * command[0] / ROBOT.max_acceleration,
-            command[1] / TURN_RATE_PER_UNIT,
-        )
+        # The turning actuator has a dead band, so it is made to track the yaw that the commands add up to.
+        self._wanted = step(ROBOT, self._wanted, command, STEP)
+        turn_rate = (self._wanted.yaw - self._data.qpos[2]) / STEP
+        self._data.ctrl[:] = FULL_THRUST * command[0] / ROBOT.max_acceleration, turn_rate / TURN_RATE_PER_UNIT
         mujoco.mj_step(self._model, self._data, round(STEP / self._model.opt.timestep))
 
 
@@ -83,23 +94,20 @@ def episode(layout, formula, endless, skills):
     zones = [(name.partition("_")[0], centre) for name, centre in layout.items() if "zone" in name]
     regions = [{"labels": [colour], "circle": [*centre, ZONE_RADIUS]} for colour, centre in zones]
     wall = EDGE + ROBOT.radius
-    roadmap = build_roadmap(parse_arena({"bounds": [-wall, -wall, wall, wall], "regions": regions}), ROBOT)
+    arena = parse_arena({"bounds": [-wall, -wall, wall, wall], "regions": regions})
+    roadmap, point = build_roadmap(arena, ROBOT, MARGIN), Point(layout)
     try:
-        plan = Planner(roadmap, detour=0).plan(formula, layout["agent"])
+        plan = Planner(roadmap, detour=0).plan(formula, point.state[:2])
     except NoPlanError:
         return "refused", 0
-    follower, point, word = (
-        Follower(roadmap, skills, period=STEPS_PER_COMMAND * STEP),
-        Point(layout),
-        [frozenset()],
-    )
+    follower, word = Follower(roadmap, skills, period=STEPS_PER_COMMAND * STEP), [frozenset()]
     follower.start(plan.prefix, plan.cycle, laps=0)
     right, wrong = oracle.automaton_of(formula), oracle.automaton_of(f"!({formula})")
     for count in range(MAX_STEPS):
         if count % STEPS_PER_COMMAND == 0:
             command = follower.step(count * STEP, point.state)
         point.step(command)
-        position = point.state[:2]
+        position = point.position
         letter = frozenset(colour for colour, centre in zones if math.dist(centre, position) <= ZONE_RADIUS)
         if max(map(abs, position)) >= EDGE:
             return "violation", count + 1
