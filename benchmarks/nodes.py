@@ -1,6 +1,6 @@
 """Measures the nodes: latency, idle load, a storm of goals, a long patrol, and how soon faults brake.
 
-./run python -m benchmarks.nodes latency | idle | storm | patrol | faults
+./run python -m benchmarks.nodes latency | idle | storm | patrol | offline_patrol | faults
 """
 
 import argparse
@@ -21,6 +21,13 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from benchmarks.foreign_base import FAULTS, Base, spoil
 from benchmarks.rig import ROOMS, Rig, write_parameters, write_yaml
 from comp_ltl_ros.errors import Code
+from comp_ltl_ros.mission.labeler import Labeler
+from comp_ltl_ros.mission.supervisor import Supervisor
+from comp_ltl_ros.planning.planner import Planner
+from comp_ltl_ros.sim.builtin import Simulator
+from comp_ltl_ros.world.arena import load_arena
+from comp_ltl_ros.world.roadmap import build_roadmap
+from comp_ltl_ros.world.robot import load_robot
 
 DEMO = "F(blue & box & F(purple & sphere)) & G !white"
 PATROL = "GF(blue & box) & GF(purple & sphere) & G !white"
@@ -79,14 +86,18 @@ def latency(args, folder):
         summary("goal to first command", delays)
 
 
+def megabytes(pid):
+    """Return a process's memory that no file backs."""
+    return round(int(Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]) / 1e3, 1)
+
+
 def usage(rig):
-    """Return each node's processor seconds, and its megabytes of memory that no file backs."""
+    """Return each node's processor seconds and megabytes."""
     found = {}
     for name, process in rig.stack.processes.items():
         fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
         seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        found[name] = seconds, int(status.partition("RssAnon:")[2].split()[0]) / 1e3
+        found[name] = seconds, megabytes(process.pid)
     return found
 
 
@@ -144,12 +155,36 @@ def patrol(args, folder):
                 rig.run_for(10)
                 rig.until(lambda: mission.progress)
                 strayed |= {title for title in rig.visited() if "white" in title}
-            memory = {name: round(megabytes, 1) for name, (_, megabytes) in usage(rig).items()}
+            memory = {name: size for name, (_, size) in usage(rig).items()}
             print(f"{rig.track[-1][0] / 3600:.2f} h, lap {mission.progress.lap}, MB: {memory}", flush=True)
         mission.cancel()
         outcome = mission.wait()
         print(
             outcome.message, f"after {outcome.replans} replans; forbidden regions entered: {sorted(strayed)}"
+        )
+
+
+def offline_patrol(args, folder):
+    """The patrol on the nodes' own labeler, supervisor and follower, in one process and without ROS."""
+    from comp_ltl_ros.mission.follower import PERIOD, Follower  # torch would slow the other measures' start
+    from comp_ltl_ros.skills.skill import load_skills
+
+    arena, robot = load_arena("paper_arena"), load_robot("ball")
+    roadmap, simulator = build_roadmap(arena, robot), Simulator(arena, robot, arena.start)
+    planner, labeler = Planner(roadmap), Labeler(roadmap.cells, max_speed=robot.max_speed)
+    supervisor = Supervisor(planner, planner.read(PATROL), labeler.move(arena.start[:2], 0.0)[0].letter)
+    supervisor.replan(arena.start[:2])
+    orders, follower = supervisor.orders, Follower(roadmap, load_skills(robot, None, "cpu"))
+    follower.start(orders.prefix, orders.cycle, orders.laps)
+    for part in range(1, 9):
+        while simulator.time < args.hours * 3600 * part / 8 and supervisor.orders is orders:
+            simulator.step(follower.step(simulator.time, simulator.state), PERIOD)
+            for reading in labeler.move(simulator.state[:2], simulator.time):
+                supervisor.observe(reading)
+        hours, memory = simulator.time / 3600, megabytes(os.getpid())
+        print(
+            f"{hours:.2f} h, lap {supervisor.laps_driven:.0f}, {supervisor.phase.value}, {memory} MB",
+            flush=True,
         )
 
 
@@ -194,7 +229,9 @@ def faults(args, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    measures = {measure.__name__: measure for measure in (latency, idle, storm, patrol, faults)}
+    measures = {
+        measure.__name__: measure for measure in (latency, idle, storm, patrol, offline_patrol, faults)
+    }
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--goals", type=int, default=1000)
     parser.add_argument("--hours", type=float, default=8.0, help="of simulated patrol")
