@@ -41,7 +41,7 @@ FULL_THRUST, TURN_RATE_PER_UNIT = (
 
 
 class Point:
-    """The robot of safety-gymnasium's point.xml, in MuJoCo, with a base controller that follows turn rates."""
+    """The robot of safety-gymnasium's point.xml, in MuJoCo, on a controller that follows turn rates."""
 
     def __init__(self, layout):
         file = distribution("safety-gymnasium").locate_file("safety_gymnasium/assets/xmls/point.xml")

@@ -134,7 +134,7 @@ def draw_run(axes, arena, task, points):
 
 
 def main():
-    args = output.arguments(__doc__, tasks=1000, layouts=50, seed=0)
+    args = output.arguments(__doc__, tasks=500, layouts=25, seed=0)
     torch.set_num_threads(1)
     random, rows, panels = np.random.default_rng(args.seed), [], output.panels(len(ROBOTS), 4, 2.8, 3)
     for name, row in zip(ROBOTS, panels.reshape(len(ROBOTS), -1), strict=True):
