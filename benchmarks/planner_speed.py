@@ -102,7 +102,8 @@ def against_translation(random):
     ours, plan = timed(planner.plan, formula, START, repeats=5)
     theirs, _ = timed(spot.translate, formula, "buchi")
     print(
-        f"cover 12: {ours * 1e3:.0f} ms, proven {plan.optimal}; Spot {theirs:.1f} s, {theirs / ours:.0f} times"
+        f"cover 12: {ours * 1e3:.0f} ms, proven {plan.optimal}; "
+        f"Spot {theirs:.1f} s, {theirs / ours:.0f} times"
     )
 
 
@@ -170,7 +171,8 @@ def everyday(random):
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         print(
-            f"{count} regions: prepare {load * 1e3:.0f} ms, new goal {np.median(new):.1f} ms (worst {max(new):.0f}), "
+            f"{count} regions: prepare {load * 1e3:.0f} ms, "
+            f"new goal {np.median(new):.1f} ms (worst {max(new):.0f}), "
             f"replan {np.median(replans):.1f} ms, peak of Python and numpy memory {peak:.0f} MB"
         )
 

@@ -14,7 +14,9 @@ BLOCK = re.compile(r"^```(yaml|sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 OFFLINE_COMMAND = re.compile(r"^(?:\./run )?comp-ltl ((?:check|plan|run|skill|world) .*)", re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda p: p.name
+)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     variables = {}
@@ -29,7 +31,9 @@ def test_examples(page, tmp_path, monkeypatch):
 
 
 def test_links():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())]
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())
+    ]
     assert links
     for page, link in links:
         file, _, anchor = link.partition("#")
@@ -43,7 +47,9 @@ def test_links():
 
 def test_every_pattern_in_the_table_has_a_plan(tmp_path):
     page = (ROOT / "docs" / "formulas.md").read_text()
-    (tmp_path / "arena.yaml").write_text(next(code for language, code in BLOCK.findall(page) if language == "yaml"))
+    (tmp_path / "arena.yaml").write_text(
+        next(code for language, code in BLOCK.findall(page) if language == "yaml")
+    )
     table = page.partition("## Mission patterns")[2].partition("\n## ")[0]
     formulas = re.findall(r"^\|[^|]+\| `(.+?)` \|", table, re.MULTILINE)
     assert len(formulas) > 10
