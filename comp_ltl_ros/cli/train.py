@@ -37,32 +37,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace, report: Report) -> None:
-    import torch
     from tqdm import tqdm
 
-    from comp_ltl_ros.skills.lessons import Lessons
+    from comp_ltl_ros.skills.lessons import Lessons, training_settings
     from comp_ltl_ros.skills.skill import choose_device, provenance_for, save_skills
     from comp_ltl_ros.skills.worlds import build_worlds
     from comp_ltl_ros.world.robot import load_robot
 
     if not 0 < args.updates <= MAX_UPDATES:
         raise InputError(f"--updates must be between 1 and {MAX_UPDATES:,}")
-    torch.set_num_threads(1)  # the batches are too small to share out, and sums then repeat exactly
-    torch.set_flush_denormal(True)
     began, checkpoint = time.perf_counter(), Path(f"{args.out}.resume")
-    words = [
-        "--robot",
-        Path(args.robot).name,
-        "--seed",
-        args.seed,
-        "--updates",
-        args.updates,
-        "--out",
-        args.out.name,
-    ]
-    provenance = provenance_for(load_robot(args.robot), shlex.join(["comp-ltl", "train", *map(str, words)]))
+    robot, out = shlex.quote(Path(args.robot).name), shlex.quote(args.out.name)
+    command = f"comp-ltl train --robot {robot} --seed {args.seed} --updates {args.updates} --out {out}"
+    provenance = provenance_for(load_robot(args.robot), command)
     legs = min(max(args.updates // UPDATES_PER_LEG, LEG_COUNTS[0]), LEG_COUNTS[1])
-    with torch.inference_mode():
+    with training_settings():
         lessons = Lessons(provenance, args.updates, args.seed, checkpoint, choose_device(args.device))
         report.add(resumed_at=lessons.done)
         try:

@@ -1,6 +1,7 @@
 """A whole training run: seeded, in stages, and saved after each so that it can be resumed."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -14,6 +15,18 @@ from comp_ltl_ros.skills.training import UPDATES_PER_ROUND, Score, Trainer, eval
 
 STAGE = 1000  # updates
 EVALUATION_STEPS = 300
+
+
+@contextmanager
+def training_settings() -> Iterator[None]:
+    """Set torch up for small batches whose gradients are written out."""
+    torch.set_num_threads(1)  # the batches are too small to share out, and sums then repeat exactly
+    torch.set_flush_denormal(True)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 class Lessons:
