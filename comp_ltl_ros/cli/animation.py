@@ -60,7 +60,8 @@ def animate_run(
                     figure.draw_artist(artist)
                 frames.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
 
-    colours = Image.fromarray(np.vstack([frames[0], frames[-1]])).quantize(255, Image.Quantize.FASTOCTREE)
+    both_ends = np.vstack([np.asarray(frames[0]), np.asarray(frames[-1])])
+    colours = Image.fromarray(both_ends).quantize(255, Image.Quantize.FASTOCTREE)
     first, *rest = (frame.quantize(palette=colours, dither=Image.Dither.NONE) for frame in frames)
     movie, durations = io.BytesIO(), [_FRAME_MS] * len(rest) + [_LAST_FRAME_MS]
     first.save(movie, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)

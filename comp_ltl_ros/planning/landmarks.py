@@ -23,7 +23,7 @@ def place_landmarks(metric: Graph, toll: Floats) -> Landmarks:
         everywhere = np.ones(metric.place.max() + 1, bool)
         remoteness = np.diff(metric.first) * (metric.place == np.bincount(metric.place).argmax())
         for index in range(-1, COUNT):  # the first is only a start, and the last overwrites it
-            field = spread(metric, np.argmax(remoteness)[None], np.zeros(1), everywhere)[0]
+            field = spread(metric, np.array([remoteness.argmax()]), np.zeros(1), everywhere)[0]
             distances[:, index] = field = np.where(np.isfinite(field), field, 0)
             remoteness = np.log1p(field) + (remoteness if index > 0 else 0)
     return Landmarks(distances, toll)

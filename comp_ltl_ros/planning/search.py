@@ -97,7 +97,7 @@ class Search:
             return None
 
         exits = np.flatnonzero(np.diff(graph.place[cycle.nodes])).tolist()
-        join = min(exits, key=lambda step: forward.costs_in(cycle.states[step])[cycle.nodes[step]])
+        join = min(exits, key=lambda step: forward.costs_in(int(cycle.states[step]))[cycle.nodes[step]])
         prefix = forward.path_to(cycle.nodes[join], cycle.states[join])
         lap = np.concatenate([cycle.nodes[join + 1 :], cycle.nodes[1 : join + 2]])
         return Run(np.append(prefix.nodes, lap[0]), prefix.cost, lap, cycle.cost, self.complete)

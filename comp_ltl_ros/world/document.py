@@ -127,7 +127,7 @@ class _Builder:
     def mapping(self, place: Place) -> dict[str, Any]:
         content: dict[str, Any] = {}
         for key in self.children():
-            if not isinstance(key, yaml.ScalarEvent):
+            if not isinstance(key, yaml.ScalarEvent) or key.start_mark is None:
                 raise self.document.error(place, "a key must be plain text")
             here = (*place, key.value)
             self.document.lines[here] = key.start_mark.line + 1
