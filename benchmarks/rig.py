@@ -60,7 +60,7 @@ class Rig(ExitStack):
         self.arena = load_arena(arena)
         self.stack = Stack(file, {"arena": arena, **arguments}, domain=domain)
         self.track, self.commands = [], []  # rows of time, x, y and speed; the forces commanded
-        self.health = {}  # each node's latest diagnostic level
+        self.health = {}  # each node's latest diagnostic level and message
         self._namespace = arguments.get("namespace", "")
 
     def __enter__(self):
@@ -86,7 +86,7 @@ class Rig(ExitStack):
         return self.track[-1][3]
 
     def until(self, condition):
-        assert self.client.spin_until(condition, HUNG), "what the test waits for never came"
+        assert self.client.spin_until(condition, HUNG), f"what the test waits for never came; {self.health}"
 
     def run_for(self, simulated_seconds):
         self.until(lambda: self.track)
@@ -107,7 +107,8 @@ class Rig(ExitStack):
                 self.stack.start(name)
         self.client.spin_until(lambda: False, 0.1)
         self.health.clear()
-        self.until(lambda: list(self.health.values()) == [DiagnosticStatus.OK] * len(self.stack.processes))
+        all_well = [DiagnosticStatus.OK] * len(self.stack.processes)
+        self.until(lambda: [level for level, _ in self.health.values()] == all_well)
 
     def reset(self, start=None):
         """Put the robot back at the start with no goal or event, and forget what was recorded."""
@@ -151,7 +152,7 @@ class Rig(ExitStack):
 
     def _on_diagnostics(self, diagnostics):
         ours = [status for status in diagnostics.status if status.name.startswith(self.node.get_namespace())]
-        self.health |= {status.name: status.level for status in ours}
+        self.health |= {status.name: (status.level, status.message) for status in ours}
 
     def _on_odometry(self, odometry):
         position, velocity = odometry.pose.pose.position, odometry.twist.twist.linear

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def test_two_namespaced_robots_run_side_by_side(rooms_file):
 
 
 def ip(*arguments):
-    subprocess.run(["ip", *arguments], check=True)
+    return subprocess.check_output(["ip", *arguments])
 
 
 @pytest.fixture
@@ -88,6 +89,9 @@ def hosts():
             ip("-n", name, "link", "set", "lo", "up")
             ip("-n", name, "link", "set", "wire", "up")
             ip("-n", name, "route", "add", "224.0.0.0/4", "dev", "wire")
+        # DDS skips an interface that is not yet running, and Linux may take a second to say that it is.
+        while not all(b"state UP" in ip("-n", name, "link", "show", "wire") for name in names):
+            time.sleep(0.05)
         yield names
     finally:
         for name in names:
@@ -109,6 +113,7 @@ def on_host(name):
 def test_the_executor_on_another_host_stops_when_the_link_is_cut(rooms_file, hosts, monkeypatch):
     robot, desk = hosts
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
+    monkeypatch.setenv("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")  # real hosts share no memory, but these would
     with on_host(robot), Rig(rooms_file, simulator="builtin", discovery="SUBNET") as rig:
         with on_host(desk):
             for name in ("planner", "region_labeler"):
