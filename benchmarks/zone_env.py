@@ -1,6 +1,6 @@
 """ZoneEnv, the benchmark of DeepLTL and GenZ-LTL, on MuJoCo's Point robot.
 
-pip install mujoco && pip install --no-deps safety-gymnasium
+pip install mujoco==3.3.7 && pip install --no-deps safety-gymnasium
 comp-ltl train --robot benchmarks/point_robot.yaml --out point.safetensors
 python -m benchmarks.zone_env FOLDER point.safetensors
 
@@ -34,10 +34,8 @@ COLOURS = ("blue", "green", "yellow", "magenta")
 ZONE_RADIUS, EDGE, STEP, MAX_STEPS = 0.4, 3.3, 0.02, 1000
 STEPS_PER_COMMAND = 2
 MARGIN = 0.07  # the default, and the 2 cm between the centre of mass and the point that counts
-FULL_THRUST, TURN_RATE_PER_UNIT = (
-    0.05,
-    3.158,
-)  # the control value and the rad/s that point.xml's actuators give
+FULL_THRUST = 0.05  # the control value at which point.xml's motor saturates
+TURN_RATE_PER_UNIT = 3.158  # rad/s
 
 
 class Point:
@@ -89,6 +87,15 @@ def can_hold(automaton, word):
     return automaton.intersects(spot.parse_word(";".join([*letters, "cycle{1}"])).as_automaton())
 
 
+def laps_in(word, formula):
+    """Count the stretches of a word that would each satisfy the formula if repeated for ever."""
+    laps = begin = 0
+    for end in range(1, len(word) + 1):
+        if oracle.satisfies(formula, word[:end], word[begin:end]):
+            laps, begin = laps + 1, end
+    return laps
+
+
 def episode(layout, formula, endless, skills):
     """Return how an episode ends, and after how many steps."""
     zones = [(name.partition("_")[0], centre) for name, centre in layout.items() if "zone" in name]
@@ -118,11 +125,11 @@ def episode(layout, formula, endless, skills):
             if not can_hold(wrong, word):
                 return "success", count + 1
     if endless and plan.cycle:
+        if follower.status is not Status.DRIVING or laps_in(word, formula) < 2:
+            return "timeout", MAX_STEPS
         size = len(plan.cycle)
-        kept_up = follower.status is Status.DRIVING and word[-size:] == word[-2 * size : -size]
-        return "success" if kept_up and oracle.satisfies(
-            formula, word, word[-size:]
-        ) else "timeout", MAX_STEPS
+        alike = word[-size:] == word[-2 * size : -size]
+        return "success" if alike else "success, with an unplanned visit", MAX_STEPS
     return "success" if endless and oracle.satisfies(formula, word, word[-1:]) else "timeout", MAX_STEPS
 
 

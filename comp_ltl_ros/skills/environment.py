@@ -175,7 +175,7 @@ class Environment:
             max_acceleration=model.max_acceleration * errors[0],
             max_turn_acceleration=model.max_turn_acceleration * errors[1],
         )
-        command = command_of(model, actions[:, 0], actions[:, 1], self._heading, torch)
+        command = command_of(model, actions[:, 0], actions[:, 1], self._heading, state.yaw, torch)
         after = step(true, state, command, STEP, torch)
         noise = POSITION_NOISE * after.speed * torch.randn_like(self._state[:2])
         return after._replace(x=after.x + noise[0], y=after.y + noise[1])

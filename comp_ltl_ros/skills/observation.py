@@ -70,13 +70,15 @@ class Observation(NamedTuple):
     braking_clearance: Number  # along the way to a stop; negative by as much as it would overshoot a wall
 
 
-def command_of(robot: Limits, first: Number, second: Number, heading: Number, xp: ModuleType) -> Command:
+def command_of(
+    robot: Limits, first: Number, second: Number, heading: Number, yaw: Number, xp: ModuleType
+) -> Command:
     """Return the command that an action stands for. The limits lie a little inside the action's range."""
     force, turn_rate = 1.1 * robot.max_acceleration, 1.1 * robot.max_turn_rate * second
     if robot.drive == "force":
         cos, sin = force * xp.cos(heading), force * xp.sin(heading)
         return first * cos - second * sin, first * sin + second * cos
     if robot.drive == "thrust":
-        return force * first, turn_rate
+        return force * first * xp.cos(heading - yaw), turn_rate
     # Backwards only at a crawl, since a robot's laser may not look there.
     return robot.max_speed * (0.43 + 0.63 * first), turn_rate

@@ -82,6 +82,8 @@ def _observe(drive, limits, state, stations, station, goal, entered, rests, exac
         left = _length(way[0]) + SPACING * max(goal[n] - station[n] - LOOK_AHEAD[0], 0)
         off_way, miss = _length(way[1]), _cross(velocity, way[-1])
         heading = cmath.phase(way[0]) if drive == FORCE else state[2, n]
+        if drive == THRUST and (way[0] * cmath.rect(1.0, -heading)).real < 0:  # either end can be the front
+            heading += math.pi
 
         # The rays, and one more towards where braking would end.
         frame, (stop_angle, stop_distance) = (

@@ -31,6 +31,8 @@ class TorchObserver:
         way_x, way_y = now.stations[:, ahead] - now.state[:2, :, None]
         left = way_x[:, 0].hypot(way_y[:, 0]) + o.SPACING * (now.goal - ahead[:, 0])
         heading = way_y[:, 0].arctan2(way_x[:, 0]) if now.drive == o.FORCE else state.yaw
+        if now.drive == o.THRUST:
+            heading = heading + torch.pi * (way_x[:, 0] * heading.cos() + way_y[:, 0] * heading.sin() < 0)
 
         edges = Segments(*now.edges.unbind(1)).seen_from(state.x[:, None], state.y[:, None])
         nearest, solid = torch.stack(edges.nearest_points()), now.roles == o.WALL

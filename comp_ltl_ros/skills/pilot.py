@@ -81,7 +81,7 @@ class Pilot:
     def command(self, options: Options, goal: int, state: State, action: np.ndarray) -> Command:
         """Return the command for an action towards a goal."""
         first, second = action.tolist()
-        scaled = command_of(self._scaling.scaled, first, second, options.seen.heading[goal], math)
+        scaled = command_of(self._scaling.scaled, first, second, options.seen.heading[goal], state.yaw, math)
         return self._scaling.real_command(scaled, state)
 
     def other_actions(self, options: Options, goal: int) -> np.ndarray:
