@@ -40,8 +40,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--worlds", type=Path)
+    parser.add_argument("--threads", type=int, default=2, help="for both learners")
     args = parser.parse_args()
-    torch.set_num_threads(1)
+    torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)
     if args.worlds and args.worlds.exists():
         worlds = Worlds(**np.load(args.worlds))

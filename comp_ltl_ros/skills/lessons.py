@@ -15,17 +15,20 @@ from comp_ltl_ros.skills.training import UPDATES_PER_ROUND, Score, Trainer, eval
 
 STAGE = 1000  # updates
 EVALUATION_STEPS = 300
+MAX_THREADS = 2  # one for each critic; the batches are too small to share out further
 
 
 @contextmanager
 def training_settings() -> Iterator[None]:
     """Set torch up for small batches whose gradients are written out."""
-    torch.set_num_threads(1)  # the batches are too small to share out, and sums then repeat exactly
+    threads = torch.get_num_threads()
+    torch.set_num_threads(min(threads, MAX_THREADS))
     torch.set_flush_denormal(True)
     try:
         with torch.inference_mode():
             yield
     finally:
+        torch.set_num_threads(threads)
         torch.set_flush_denormal(False)
 
 
