@@ -162,19 +162,29 @@ class MissionClient:
         self._trigger("resume")
 
     def stop(self) -> int:
-        """Cancel every goal, whoever sent it, and return how many there were."""
-        servers = [
-            self._service(CancelGoal, f"{action}/_action/cancel_goal")
+        """Cancel every goal, whoever sent it, and return how many there were.
+
+        Each node is asked as soon as it is found. If one stays unheard, a MissionError says which.
+        """
+        left = {
+            action: self._service(CancelGoal, f"{action}/_action/cancel_goal")
             for action in ("execute_ltl", "execute_skills")
-        ]
-        self._find(lambda: any(server.service_is_ready() for server in servers), "execute_ltl")
-        counts = []
-        for server in servers:  # one node being gone must not keep the other from stopping
-            if self.spin_until(server.service_is_ready, 1.0):
-                counts.append(
-                    len(self.answer(server.call_async(CancelGoal.Request()), server.srv_name).goals_canceling)
-                )
-        return max(counts, default=0)
+        }
+
+        def found() -> list[str]:
+            return [action for action, server in left.items() if server.service_is_ready()]
+
+        self._find(found, "execute_ltl")
+        answers = {}
+        while left and self.spin_until(found, SILENCE):
+            answers |= {action: left.pop(action).call_async(CancelGoal.Request()) for action in found()}
+        counts = [len(self.answer(future, action).goals_canceling) for action, future in answers.items()]
+        if left:
+            cause = (
+                f"nothing serves {', '.join(left)}, so only the goals of {', '.join(answers)} were cancelled"
+            )
+            raise MissionError(cause, Code.NODE_LOST)
+        return max(counts)
 
     def call(self, kind: Any, name: str, request: Any) -> Any:
         """Call any service of the namespace."""
@@ -207,7 +217,7 @@ class MissionClient:
         if not response.success:
             raise MissionError(response.message, Code.BAD_INPUT)
 
-    def _find(self, ready: Callable[[], bool], name: str) -> None:
+    def _find(self, ready: Callable[[], object], name: str) -> None:
         if not self.spin_until(ready, self._timeout):
             raise MissionError(
                 f"nothing served {self.node.resolve_topic_name(name)} within {self._timeout:g} s; start the "

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from benchmarks.rig import Rig, write_parameters
-from comp_ltl_ros.errors import Code
+from comp_ltl_ros.errors import Code, MissionError
 
 MISSION = "F far & G !pit"
 DOORWAY = 3.7  # a robot that stops soon after it is up to speed stays short of this
@@ -50,6 +50,12 @@ def test_the_robot_stops_and_the_client_learns_which_node_ended(rig, name, numbe
     assert (outcome.code, name in outcome.message) == (code, True), outcome.message
     rig.wait_for_rest()
     assert rig.point[0] < DOORWAY
+
+
+def test_stop_says_when_a_node_was_not_reached(rig):
+    end(rig, "planner", signal.SIGINT)
+    with rig.another_client() as newcomer, pytest.raises(MissionError, match="nothing serves execute_ltl"):
+        newcomer.stop()
 
 
 def test_a_restarted_labeler_gets_its_events_back(rig):
