@@ -11,8 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 from shapely.plotting import patch_from_polygon
+from tqdm import tqdm
 
 from comp_ltl_ros.cli.plot import DRIVEN, INK, TEXT_AS_TYPED, arena_axes, save
+from comp_ltl_ros.cli.report import PATIENCE
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.mission.follower import PERIOD, Follower
@@ -76,7 +78,8 @@ def sample_skill(follower: Follower, task: Formula, xs: Floats, ys: Floats) -> t
     roadmap = follower.driver.roadmap
     driver = Driver(roadmap, follower.driver.skills, PERIOD, guarded=False)
     values, arrows = np.full((len(ys), len(xs)), np.nan), []
-    for row, column in np.argwhere(shapely.contains_xy(roadmap.free, xs, ys[:, None])):
+    samples = np.argwhere(shapely.contains_xy(roadmap.free, xs, ys[:, None]))
+    for row, column in tqdm(samples, "sampling the value", unit=" points", delay=PATIENCE, leave=False):
         x, y = xs[column], ys[row]
         with suppress(NoPlanError):
             values[row, column], goals, _ = choose(roadmap, follower.tasks, task, (x, y))

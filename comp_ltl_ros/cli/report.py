@@ -2,9 +2,25 @@
 
 import json
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from comp_ltl_ros.errors import Code, MissionError
+
+PATIENCE = 1.5  # seconds of silence before a step says what it is doing
+
+
+@contextmanager
+def announced(activity: str) -> Iterator[None]:
+    """Name an activity on standard error if it takes long."""
+    notice = threading.Timer(PATIENCE, print, [f"{activity} ..."], {"file": sys.stderr})
+    notice.start()
+    try:
+        yield
+    finally:
+        notice.cancel()
 
 
 class Report:

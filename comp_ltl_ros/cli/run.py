@@ -6,7 +6,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from comp_ltl_ros.cli import options
-from comp_ltl_ros.cli.report import Report
+from comp_ltl_ros.cli.report import Report, announced
 from comp_ltl_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -80,17 +80,18 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     monitor = session.read(args.formula)
     timetable = [_event_change(entry, session.roadmap.arena.events) for entry in args.event]
     follower, simulator = prepare(session, args)
-    supervisor, trace = run_mission(
-        session.planner,
-        monitor,
-        follower,
-        simulator,
-        laps=args.laps,
-        timetable=timetable,
-        patience=args.patience,
-        laser=bool(args.unmapped),
-        planning=session.planning,
-    )
+    with announced("driving"):
+        supervisor, trace = run_mission(
+            session.planner,
+            monitor,
+            follower,
+            simulator,
+            laps=args.laps,
+            timetable=timetable,
+            patience=args.patience,
+            laser=bool(args.unmapped),
+            planning=session.planning,
+        )
     if supervisor.first_plan is not None:
         describe(supervisor.first_plan, report)
         report.say(f"word: {' '.join(map(spell, supervisor.word))}")
@@ -101,6 +102,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     report.conclude(f"done: {driven}")
 
 
+@announced("preparing the skills")
 def prepare(
     session: "Session", args: argparse.Namespace, tasks: "TaskSet | None" = None
 ) -> tuple["Follower", "Simulator"]:
@@ -123,6 +125,7 @@ def prepare(
     return Follower(roadmap, skills, tasks=tasks or BOOLEAN), simulator
 
 
+@announced("writing the results")
 def write_up(
     args: argparse.Namespace,
     report: Report,

@@ -1,13 +1,11 @@
 """The steps that offline commands share: prepare the arena, read the formula, plan, and report on each."""
 
 import argparse
-import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from comp_ltl_ros.cli.report import Report
+from comp_ltl_ros.cli.report import Report, announced
 from comp_ltl_ros.logic.monitor import Monitor
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
@@ -16,8 +14,6 @@ from comp_ltl_ros.world.arena import Pose, load_arena
 from comp_ltl_ros.world.cells import spell
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 from comp_ltl_ros.world.robot import load_robot
-
-_PATIENCE = 2.0  # seconds of silence before a step says what it is doing
 
 
 class Session:
@@ -61,15 +57,13 @@ class Session:
 
     @contextmanager
     def _timed(self, field: str, activity: str) -> Iterator[None]:
-        notice = threading.Timer(_PATIENCE, print, [f"{activity} ..."], {"file": sys.stderr})
-        notice.start()
         began = time.perf_counter()
         try:
-            yield
+            with announced(activity):
+                yield
         finally:
             self._seconds[field] = self._seconds.get(field, 0.0) + time.perf_counter() - began
             self._report.add(**self._seconds)
-            notice.cancel()
 
 
 def describe(plan: Plan, report: Report) -> None:

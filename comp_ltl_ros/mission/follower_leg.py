@@ -16,7 +16,7 @@ from comp_ltl_ros.skills.observation import DOOR, RANGE, RESTING_SPEED, WALL
 from comp_ltl_ros.skills.pilot import Options, Pilot
 from comp_ltl_ros.skills.scaling import scaling_for
 from comp_ltl_ros.skills.skill import Skills
-from comp_ltl_ros.skills.terrain import Terrain
+from comp_ltl_ros.skills.terrain import terrain_of
 from comp_ltl_ros.world.dynamics import Command, State, brake, clip
 from comp_ltl_ros.world.rays import Segments
 from comp_ltl_ros.world.roadmap import Roadmap
@@ -56,7 +56,7 @@ class Driver:
         self.use(roadmap)
 
     def use(self, roadmap: Roadmap) -> None:
-        self.roadmap, self.terrain = roadmap, Terrain(roadmap)
+        self.roadmap, self.terrain = roadmap, terrain_of(roadmap)
         self.guard = Guard(self.terrain, roadmap.robot, self._period)
 
     @property

@@ -19,8 +19,9 @@ from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.nodes.poses import PoseSource
 from comp_ltl_ros.nodes.scans import ScanSource
 from comp_ltl_ros.skills.skill import load_skills
+from comp_ltl_ros.skills.terrain import terrain_of
 from comp_ltl_ros.world.dynamics import State
-from comp_ltl_ros.world.roadmap import build_roadmap
+from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 
 FEEDBACK_PERIOD = 0.09  # seconds
 POSE_OVERDUE = 1.3 * PERIOD
@@ -83,7 +84,7 @@ class PolicyExecutor(ArenaNode):
         prefix, cycle = _read_orders(request)
         blockage = from_points(request.blockage)
         if not np.array_equal(blockage, self._blockage):
-            roadmap = await self._workers.run(lambda: with_blockage(self._mapped, blockage))
+            roadmap = await self._workers.run(lambda: self._prepared_with(blockage))
             if not goal.open:
                 return
             self._take_over(goal)  # the running legs have no meaning on another roadmap
@@ -94,6 +95,11 @@ class PolicyExecutor(ArenaNode):
         self._goal, self._outage = goal, Outage(self)
         if not self._motors.engaged and not self._fault():
             self._step_without_pose()
+
+    def _prepared_with(self, blockage: np.ndarray) -> Roadmap:
+        roadmap = with_blockage(self._mapped, blockage)
+        terrain_of(roadmap)  # on the node's own thread it would silence the feedback
+        return roadmap
 
     def _take_over(self, goal: Goal) -> None:
         self._goal = None

@@ -1,12 +1,14 @@
 """An arena as the skills see it: line segments that the robot's centre must not cross unbidden."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import shapely
 
 from comp_ltl_ros.world.cells import Cells
 from comp_ltl_ros.world.rays import edge_lines, outline_edges
 from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, Roadmap
-from comp_ltl_ros.world.shapes import Area, Floats, Indices, grown
+from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, room_for_centre
 
 TOLERANCE = 0.004  # metres by which an edge may stray from the outline that it stands for
 BORDER_PIECE = 0.25  # metres; borders are cut up so that a door can be opened in one
@@ -29,8 +31,9 @@ class Terrain:
         self.margin = roadmap.margin
         self.depth = max(roadmap.margin - SHALLOWER, 0.7 * roadmap.margin)
         self.extra_margin = max(roadmap.margin - DEFAULT_MARGIN, 0.0)
-        self.free = shapely.simplify(grown(roadmap.arena.floor, -self.radius), TOLERANCE)
-        self._open_floor = shapely.buffer(roadmap.arena.floor, -MAPPED_WITHIN, quad_segs=2)
+        floor = roadmap.arena.floor
+        self.free = shapely.simplify(room_for_centre(floor, self.radius - ARC_TOLERANCE), TOLERANCE)
+        self._open_floor = room_for_centre(floor, MAPPED_WITHIN)
         shapely.prepare([self.free, self._open_floor])
         solids = outline_edges(self.free)
         borders, between = self._borders(roadmap.cells)
@@ -58,9 +61,8 @@ class Terrain:
 
     def unmapped(self, returns: Floats) -> Area | None:
         """Return those of the (k, 2) laser returns that no known solid explains, grown by the radius."""
-        if not len(returns) or not len(
-            unmapped := returns[shapely.contains_xy(self._open_floor, *returns.T)]
-        ):
+        unmapped = returns[shapely.contains_xy(self._open_floor, *returns.T)] if len(returns) else returns
+        if not len(unmapped):
             return None
         thinned = unmapped[np.unique((unmapped // RETURN_GRID) @ [1, 1j], return_index=True)[1]]
         return shapely.multipoints(thinned).buffer(self.radius, quad_segs=4).simplify(2 * TOLERANCE)
@@ -82,3 +84,13 @@ class Terrain:
         middle, (dx, dy) = points[longest] + sides[longest] / 2, sides[longest]
         aside = 1e-7 * np.array([-dy, dx]) / np.hypot(dx, dy)
         return self.border(self.cells.locate(middle + aside), self.cells.locate(middle - aside))
+
+
+_terrains: WeakKeyDictionary[Roadmap, Terrain] = WeakKeyDictionary()
+
+
+def terrain_of(roadmap: Roadmap) -> Terrain:
+    """Return a roadmap's terrain, which is made once: on a large map that takes a second or two."""
+    if roadmap not in _terrains:
+        _terrains[roadmap] = Terrain(roadmap)
+    return _terrains[roadmap]

@@ -51,9 +51,8 @@ def room_for_centre(floor: Area, radius: float) -> Area:
     smoothed = shapely.multipolygons(
         shapely.polygons(shapely.linearrings(points, indices=ring), indices=owners)
     )
-    return grown(
-        shapely.make_valid(smoothed, method="structure"), -radius - ARC_TOLERANCE
-    )  # chords cut corners
+    inset = radius + ARC_TOLERANCE  # chords cut corners
+    return grown(shapely.make_valid(smoothed, method="structure"), -inset)
 
 
 def rectangle(corners: list[float]) -> Area:
