@@ -3,11 +3,11 @@
 python -m benchmarks.pure_pursuit JUDGE.py --maps FOLDER --robot diff_drive
 
 It takes the arguments of benchmarks.driving and runs that first. The follower is then tuned on some of the
-very missions that it is measured on: the quickest settings that fail none of them win.
+very missions that it is measured on: the quickest settings that fail none of them win. The missions that
+these settings fail then join the sample, and it is tuned again. Every round is reported.
 """
 
 import cmath
-import json
 import math
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, STOPPED_TIME, State, brake, clip, drag, step
 
 SPACING = 0.01
-TUNING_MISSIONS, TUNING_ROUNDS = 60, 70
+TUNING_MISSIONS, ATTEMPTS, ROUNDS = 60, 70, 3
 
 
 class Settings(NamedTuple):
@@ -112,10 +112,10 @@ def seconds_of(bench, run, settings):
     return None if bench.faults(trace, run) else trace.rows[-1][0]
 
 
-def tune(bench, runs):
+def tune(bench, runs, best):
     """Search around the best settings so far, by failures first and then by time."""
-    random, best, least = np.random.default_rng(0), Settings(), (math.inf, math.inf)
-    for attempt in range(TUNING_ROUNDS):
+    random, least = np.random.default_rng(0), (math.inf, math.inf)
+    for attempt in range(ATTEMPTS):
         changes = random.normal(0, 0.4, len(best)) * (random.random(len(best)) < 0.5) * (attempt > 0)
         settings = Settings(*(best * np.exp(changes)).tolist())
         traces = [drive(run, settings) for run in runs]
@@ -128,12 +128,21 @@ def tune(bench, runs):
 
 def main():
     with driving.measured(driving.arguments().parse_args()) as bench:
-        runs = bench.successes
-        settings = tune(bench, runs[:: max(len(runs) // TUNING_MISSIONS, 1)][:TUNING_MISSIONS])
-        pairs = [(run.seconds, seconds) for run in runs if (seconds := seconds_of(bench, run, settings))]
-    skills, baseline = np.sum(pairs, axis=0).round().tolist()
-    figures = {"missions": len(runs), "pure pursuit succeeded": len(pairs), "settings": settings._asdict()}
-    print(json.dumps({**figures, "seconds on those: skills": skills, "pure pursuit": baseline}))
+        runs, settings = bench.successes, Settings()
+        sample = runs[:: max(len(runs) // TUNING_MISSIONS, 1)][:TUNING_MISSIONS]
+        for _ in range(ROUNDS):
+            settings = tune(bench, sample, settings)
+            times = [seconds_of(bench, run, settings) for run in runs]
+            pairs = [(run.seconds, seconds) for run, seconds in zip(runs, times, strict=True) if seconds]
+            skills, baseline = np.sum(pairs, axis=0)
+            print(
+                f"pure pursuit met {len(pairs)} of {len(runs)} missions in {baseline:.0f} s; "
+                f"the skills took {skills:.0f} s for those; {settings}",
+                flush=True,
+            )
+            if len(pairs) == len(runs):
+                break
+            sample += [run for run, seconds in zip(runs, times, strict=True) if not seconds]
 
 
 if __name__ == "__main__":

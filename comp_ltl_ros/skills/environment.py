@@ -39,8 +39,9 @@ DISCOUNT = 0.97
 STANDING_STILL = -STEP / (1 - DISCOUNT)
 CRASH = -4.0
 TOO_NEAR = 0.02  # closing in on a wall within this many metres is a crash, since the guard would step in
-COMFORT = 0.07  # metres of clearance under which a step costs more
-ON_THE_DOOR = 0.025  # and likewise from the door, so that it is crossed briskly and squarely
+# Metres of clearance under which a step costs more. A ball needs less, since it can push sideways at once.
+COMFORT = {"force": 0.04, "differential": 0.07, "thrust": 0.07}
+ON_THE_DOOR = 0.025  # metres likewise from the door, so that it is crossed briskly and squarely
 PATIENCE = 60  # steps without progress after which an episode ends
 RETRIES = 0.7  # the share of failed episodes that are followed by another just before the same spot
 
@@ -182,7 +183,7 @@ class Environment:
 
     def _discomfort(self, seen: Observation, before: State, after: State) -> Tensor:
         """Return the cost of making the guard act, of passing wide of a goal, and of jerky steering."""
-        tight = (1 - seen.braking_clearance / COMFORT).clamp(0, 1)
+        tight = (1 - seen.braking_clearance / COMFORT[self._drive]).clamp(0, 1)
         swerve = (after.turn_rate - before.turn_rate) / self._limits[1]
         funnel = 0.01 + 0.15 * seen.distance_left
         wide = (seen.off_way - funnel).clamp(0, 0.06) * self._worlds.exact[self._leg_of[self._station]]
