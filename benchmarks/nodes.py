@@ -148,15 +148,17 @@ def patrol(args, folder):
     parameters = write_parameters(folder / "params.yaml", give_up=30)  # a busy machine must not end it
     with Rig("paper_arena", simulator="builtin", speed=args.speed, params_file=parameters) as rig:
         rig.revive()
-        mission, strayed = rig.client.send(PATROL), set()
+        mission, strayed = rig.send_and_speed_up(PATROL), set()
+        rig.until(lambda: mission.progress)
+        began = rig.track[-1][0]
         for part in range(1, 9):
-            while mission.outcome is None and rig.track[-1][0] < args.hours * 3600 * part / 8:
+            while mission.outcome is None and rig.track[-1][0] - began < args.hours * 3600 * part / 8:
                 del rig.track[:-1], rig.commands[:]
                 rig.run_for(10)
-                rig.until(lambda: mission.progress)
                 strayed |= {title for title in rig.visited() if "white" in title}
             memory = {name: size for name, (_, size) in usage(rig).items()}
-            print(f"{rig.track[-1][0] / 3600:.2f} h, lap {mission.progress.lap}, MB: {memory}", flush=True)
+            hours = (rig.track[-1][0] - began) / 3600
+            print(f"{hours:.2f} h, lap {mission.progress.lap}, MB: {memory}", flush=True)
         mission.cancel()
         outcome = mission.wait()
         print(
