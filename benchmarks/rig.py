@@ -69,7 +69,7 @@ class Rig(ExitStack):
         self.client = self.enter_context(self.another_client())
         self.node = self.client.node
         self.node.create_subscription(Odometry, "odom", self._on_odometry, 1000)
-        self.node.create_subscription(Wrench, "cmd_force", self.commands.append, 1000)
+        self.command_feed = self.node.create_subscription(Wrench, "cmd_force", self.commands.append, 1000)
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         self._places = self.node.create_publisher(PoseWithCovarianceStamped, "initialpose", 1)
         return self
