@@ -11,6 +11,7 @@ from benchmarks.planner_oracle import compare_lengths, compare_verdicts
 from comp_ltl_ros import api
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.world.shapes import path_length
+from comp_ltl_ros.world.taut import pull_taut
 from comp_ltl_ros.world.ways import Ways
 
 # Maps on which the paper's construction goes wrong, with the letters that follow the start's.
@@ -146,10 +147,9 @@ def test_ways_lead_to_every_neighbour_and_round_the_rest():
     roadmap = planner_for([0, 0, 9, 4], {"a": [4, 0, 5, 3], "b": [8, 1, 0.5], "b c": [8, 1, 0.2]}).roadmap
     ways = Ways(roadmap, (1, 1))
     assert {roadmap.places[place].letter for place in ways.places} == {frozenset("a"), frozenset("b")}
-    assert path_length(ways.route_to((6, 1))) == pytest.approx(
-        math.hypot(3, 2) + 1 + math.hypot(1, 2), abs=0.12
-    )
-    assert ways.route_to((8, 1)) is None
+    round_a = pull_taut(roadmap.fences, ways.slack_route_to((6, 1))).points
+    assert path_length(round_a) == pytest.approx(math.hypot(3, 2) + 1 + math.hypot(1, 2), abs=0.12)
+    assert ways.slack_route_to((8, 1)) is None
 
 
 def scattered(count, seed):

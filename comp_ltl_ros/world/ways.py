@@ -101,13 +101,8 @@ class Ways:
             self._roadmap.fences, self._route_to_node(int(self._entries[entry])).pinned(-1)
         ).points
 
-    def route_to(self, point: Point) -> Floats | None:
-        """Return the taut polyline to a point in or beside the robot's own place, if there is one."""
-        route = self.slack_route_to(point)
-        return None if route is None else pull_taut(self._roadmap.fences, route).points
-
     def slack_route_to(self, point: Point) -> Route | None:
-        """Return the same way as it runs along the roadmap."""
+        """Return the way along the roadmap to a point in or beside the robot's own place, if there is one."""
         fences = self._roadmap.fences
         for goal in footholds(self._roadmap, point):
             for own in self._own:
