@@ -175,7 +175,7 @@ class MissionClient:
             return [action for action, server in left.items() if server.service_is_ready()]
 
         self._find(found, "execute_ltl")
-        answers = {}
+        answers: dict[str, Any] = {}
         while left and self.spin_until(found, SILENCE):
             answers |= {action: left.pop(action).call_async(CancelGoal.Request()) for action in found()}
         counts = [len(self.answer(future, action).goals_canceling) for action, future in answers.items()]
