@@ -1,12 +1,13 @@
 """Launch arguments, namespaces, and nodes on two hosts."""
 
 import ctypes
+import multiprocessing
 import os
 import shutil
 import signal
 import subprocess
 import sys
-import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -72,7 +73,7 @@ def test_two_namespaced_robots_run_side_by_side(rooms_file):
 
 
 def ip(*arguments):
-    return subprocess.check_output(["ip", *arguments])
+    subprocess.run(["ip", *arguments], check=True)
 
 
 @pytest.fixture
@@ -89,9 +90,6 @@ def hosts():
             ip("-n", name, "link", "set", "lo", "up")
             ip("-n", name, "link", "set", "wire", "up")
             ip("-n", name, "route", "add", "224.0.0.0/4", "dev", "wire")
-        # DDS skips an interface that is not yet running, and Linux may take a second to say that it is.
-        while not all(b"state UP" in ip("-n", name, "link", "show", "wire") for name in names):
-            time.sleep(0.05)
         yield names
     finally:
         for name in names:
@@ -111,9 +109,14 @@ def on_host(name):
 
 
 def test_the_executor_on_another_host_stops_when_the_link_is_cut(rooms_file, hosts, monkeypatch):
-    robot, desk = hosts
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
     monkeypatch.setenv("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")  # real hosts share no memory, but these would
+    # Fast DDS lists the network interfaces once in a process, and this one may have done so already.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        fresh.submit(cut_and_mend_the_link, rooms_file, *hosts).result()
+
+
+def cut_and_mend_the_link(rooms_file, robot, desk):
     with on_host(robot), Rig(rooms_file, simulator="builtin", discovery="SUBNET") as rig:
         with on_host(desk):
             for name in ("planner", "region_labeler"):
