@@ -62,6 +62,7 @@ class Supervisor:
         self.itinerary: Itinerary | None = None  # None once the plan no longer fits what has happened
         self.blockage = np.empty((0, 2))
         self.revision = 0  # changes whenever a plan still being made goes out of date
+        self._alphabet: dict[frozenset[str], frozenset[str]] = {}  # one copy of each letter, for `word`
         self._mapped = planner.roadmap
         self._events = frozenset(planner.roadmap.arena.events)
         self._laps = laps
@@ -95,7 +96,7 @@ class Supervisor:
         changed = reading.letter ^ self.word[-1]
         if not changed:
             return
-        self.word.append(reading.letter)
+        self.word.append(self._alphabet.setdefault(reading.letter, reading.letter))
         self.monitor = self.monitor.after(reading.letter)
         if changed & self._events:
             self._event_time = reading.time
