@@ -33,7 +33,10 @@ class ExecutorLink:
         self._heard = 0.0
 
     def fault(self) -> MissionError | None:
-        present = monotonic() - self._heard < SILENCE if self.orders else self._client.server_is_ready()
+        if self.orders:
+            present = monotonic() - self._heard < SILENCE
+        else:
+            present = self._client.server_is_ready() and self._leases.get_subscription_count() > 0
         return None if present else MissionError("the policy_executor node does not answer", Code.NODE_LOST)
 
     def renew(self) -> None:

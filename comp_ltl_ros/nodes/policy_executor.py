@@ -25,6 +25,7 @@ from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 
 FEEDBACK_PERIOD = 0.09  # seconds
 POSE_OVERDUE = 1.3 * PERIOD
+DISCOVERY_TIME = 6.0  # seconds that a new node may need to find the base's topics
 
 
 class PolicyExecutor(ArenaNode):
@@ -52,11 +53,12 @@ class PolicyExecutor(ArenaNode):
         self._scans = ScanSource(self, self._poses)
         self.create_subscription(UInt64, "lease", self._on_lease, NEWEST)
         self._server = GoalServer(self, ExecuteSkills, "execute_skills", self._begin, self._on_end)
+        self._discovered = monotonic() + DISCOVERY_TIME
 
     def watch(self) -> None:
         if self._poses.stale:
             self._motors.brake(blind=True)
-        if self._goal and self._outage.too_long(fault := self._fault()):
+        if self._goal and self._outage.too_long(fault := self._fault()) and monotonic() > self._discovered:
             self._goal.end(fault)
         if monotonic() - self._reported > FEEDBACK_PERIOD:  # also the planner's sign that this node lives
             self._reported = monotonic()
@@ -148,6 +150,7 @@ class PolicyExecutor(ArenaNode):
             self._motors.brake()
             return
         goal, follower, returns = self._goal, self._follower, self._scans.returns()
+        self._discovered = -math.inf
         self._motors.drive(follower.step(time, state, returns))
         if follower.status is Status.ARRIVED:
             goal.end()

@@ -64,6 +64,8 @@ def read_document(path: str | Path) -> Document:
     try:
         return Document(builder.root(), str(path), builder.document.lines)
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # newer libyaml looks ahead into a limit of its own
+            raise _too_deep(str(path)) from None
         mark = error.problem_mark
         where = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         line = b"".join(data.splitlines()[mark.line : mark.line + 1]) if mark else b""
@@ -73,6 +75,10 @@ def read_document(path: str | Path) -> Document:
         raise InputError(f"{path}{where}: not valid YAML: {error.problem}{advice}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path}: not UTF-8 text at byte {error.position}; save it as UTF-8") from None
+
+
+def _too_deep(name: str) -> LimitError:
+    return LimitError(f"{name} is nested deeper than the limit of {MAX_DEPTH}")
 
 
 class _Builder:
@@ -96,7 +102,7 @@ class _Builder:
         before = self.values
         self.values += 1
         if len(place) > MAX_DEPTH:
-            raise LimitError(f"{self.document.name} is nested deeper than the limit of {MAX_DEPTH}")
+            raise _too_deep(self.document.name)
         if self.values > MAX_VALUES:
             raise LimitError(f"{self.document.name} holds more than the limit of {MAX_VALUES:,} values")
         if isinstance(event, yaml.AliasEvent):

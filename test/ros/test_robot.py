@@ -70,6 +70,7 @@ def test_a_base_that_wants_twist_stamped_is_diagnosed(rig):
     rig.node.destroy_subscription(rig.base.listener)
     with rig.another_client() as other:  # Fast DDS lets a participant have only one type on a topic
         other.node.create_subscription(TwistStamped, "cmd_vel", print, 1)
+        rig.until(lambda: "TwistStamped" in rig.health["/policy_executor"][1])
         outcome = rig.finish(rig.client.send("F kitchen"), Code.WRONG_COMMAND_TYPE)
     rig.base.listener = rig.node.create_subscription(Twist, "cmd_vel", rig.base.on_command, 1)
     assert "wants TwistStamped" in outcome.message
