@@ -69,7 +69,8 @@ class PlannerNode(ArenaNode):
         if fault is None:
             self._startup_ends = -math.inf
         if self._mission and self._mission.outage.too_long(fault):
-            self._mission.goal.end(fault)
+            # A killed node can stall the others' messages for a moment, so its loss is the likelier cause.
+            self._mission.goal.end(self._link.fault() or fault)
         if monotonic() - self._reported > FEEDBACK_PERIOD:  # also the client's sign that this node lives
             self._reported = monotonic()
             for goal in self._server.open_goals:
@@ -197,8 +198,9 @@ class PlannerNode(ArenaNode):
         elif code is Code.STALLED:
             supervisor.blocked(from_points(result.returns))
         else:  # the executor cannot tell why its lease ran out
-            cause = self._feed.fault() if code is Code.NODE_LOST else None
-            supervisor.end(cause or MissionError(result.error_msg, code))
+            cause = self._feed.fault()
+            explains = cause is not None and Code.NODE_LOST in (code, cause.code)
+            supervisor.end(cause if explains else MissionError(result.error_msg, code))
         self._advance()
 
     def _on_end(self, goal: Goal) -> None:
