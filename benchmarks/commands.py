@@ -5,11 +5,9 @@
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -18,7 +16,7 @@ import numpy as np
 import yaml
 
 from benchmarks.large_map import write_large_map
-from benchmarks.planner_speed import scattered
+from benchmarks.planner_speed import scattered, timed
 from comp_ltl_ros import api
 
 REPEATS = 3
@@ -32,12 +30,7 @@ def write_scattered(folder, regions, size, seed):
 
 
 def median_seconds(work):
-    seconds = []
-    for _ in range(REPEATS):
-        began = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - began)
-    return statistics.median(seconds)
+    return timed(work, repeats=REPEATS, keep_translations=True)[0]
 
 
 def command(*words, environment=None):

@@ -48,11 +48,12 @@ def prepared(arena, detour=5.0):
     return Planner(build_roadmap(parse_arena(arena), PRESETS["ball"]), detour)
 
 
-def timed(work, *arguments, repeats=1):
-    """Return the median seconds and the result. No translation is kept from one call to the next."""
+def timed(work, *arguments, repeats=1, keep_translations=False):
+    """Return the median seconds and the result."""
     seconds = []
     for _ in range(repeats):
-        automaton._machines.clear()
+        if not keep_translations:
+            automaton._machines.clear()
         began = time.perf_counter()
         result = work(*arguments)
         seconds.append(time.perf_counter() - began)
