@@ -5,3 +5,4 @@ max_speed: 1.5
 max_acceleration: 2.89
 max_turn_rate: 2.95
 max_turn_acceleration: 40  # it could turn more abruptly still
+mass_offset: 0.0193

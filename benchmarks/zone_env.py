@@ -33,7 +33,6 @@ ROBOT = load_robot(Path(__file__).with_name("point_robot.yaml"))
 COLOURS = ("blue", "green", "yellow", "magenta")
 ZONE_RADIUS, EDGE, STEP, MAX_STEPS = 0.4, 3.3, 0.02, 1000
 STEPS_PER_COMMAND = 2
-MARGIN = 0.07  # the default, and the 2 cm between the centre of mass and the point that counts
 FULL_THRUST = 0.05  # the control value at which point.xml's motor saturates
 TURN_RATE_PER_UNIT = 3.158  # rad/s
 
@@ -47,7 +46,6 @@ class Point:
         self._data = mujoco.MjData(self._model)
         self._data.qpos[:] = (*layout["agent"], layout["agent_rot"])
         self._wanted = State(0.0, 0.0, layout["agent_rot"])  # only its yaw and turn rate are used
-        self._offset = float(self._model.body("agent").ipos[0])
 
     @property
     def position(self):
@@ -56,10 +54,10 @@ class Point:
 
     @property
     def state(self):
-        """The state of the centre of mass, 2 cm ahead of `position`, about which the robot turns."""
+        """The pose, and the velocity of the centre of mass."""
         (x, y, yaw), (vx, vy, spin) = self._data.qpos.tolist(), self._data.qvel.tolist()
-        dx, dy = self._offset * math.cos(yaw), self._offset * math.sin(yaw)
-        return State(x + dx, y + dy, yaw, vx - spin * dy, vy + spin * dx, self._wanted.turn_rate)
+        dx, dy = ROBOT.mass_offset * math.cos(yaw), ROBOT.mass_offset * math.sin(yaw)
+        return State(x, y, yaw, vx - spin * dy, vy + spin * dx, self._wanted.turn_rate)
 
     def step(self, command):
         # The turning actuator has a dead band, so it is made to track the yaw that the commands add up to.
@@ -87,22 +85,13 @@ def can_hold(automaton, word):
     return automaton.intersects(spot.parse_word(";".join([*letters, "cycle{1}"])).as_automaton())
 
 
-def laps_in(word, formula):
-    """Count the stretches of a word that would each satisfy the formula if repeated for ever."""
-    laps = begin = 0
-    for end in range(1, len(word) + 1):
-        if oracle.satisfies(formula, word[:end], word[begin:end]):
-            laps, begin = laps + 1, end
-    return laps
-
-
 def episode(layout, formula, endless, skills):
     """Return how an episode ends, and after how many steps."""
     zones = [(name.partition("_")[0], centre) for name, centre in layout.items() if "zone" in name]
     regions = [{"labels": [colour], "circle": [*centre, ZONE_RADIUS]} for colour, centre in zones]
     wall = EDGE + ROBOT.radius
     arena = parse_arena({"bounds": [-wall, -wall, wall, wall], "regions": regions})
-    roadmap, point = build_roadmap(arena, ROBOT, MARGIN), Point(layout)
+    roadmap, point = build_roadmap(arena, ROBOT), Point(layout)
     try:
         plan = Planner(roadmap, detour=0).plan(formula, point.state[:2])
     except NoPlanError:
@@ -125,11 +114,9 @@ def episode(layout, formula, endless, skills):
             if not can_hold(wrong, word):
                 return "success", count + 1
     if endless and plan.cycle:
-        if follower.status is not Status.DRIVING or laps_in(word, formula) < 2:
-            return "timeout", MAX_STEPS
-        size = len(plan.cycle)
-        alike = word[-size:] == word[-2 * size : -size]
-        return "success" if alike else "success, with an unplanned visit", MAX_STEPS
+        lap = word[-len(plan.cycle) :]
+        kept_up = follower.status is Status.DRIVING and word[-2 * len(lap) :] == 2 * lap
+        return "success" if kept_up and oracle.satisfies(formula, word, lap) else "timeout", MAX_STEPS
     return "success" if endless and oracle.satisfies(formula, word, word[-1:]) else "timeout", MAX_STEPS
 
 

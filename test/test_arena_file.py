@@ -123,6 +123,10 @@ def test_a_robot_file_takes_the_presets_limits_where_it_gives_none(read):
     assert (robot.radius, robot.max_speed, robot.max_turn_rate) == (0.105, 0.22, 2.0)
     with pytest.raises(InputError, match="max_speed: this is missing"):
         read("drive: force\nradius: 0.1\n", load_robot)
+    with pytest.raises(InputError, match="only a thrust drive may have a mass_offset"):
+        read("drive: differential\nradius: 0.1\nmax_speed: 1\nmass_offset: 0.02\n", load_robot)
+    with pytest.raises(InputError, match="mass_offset must lie within the radius"):
+        read("drive: thrust\nradius: 0.1\nmax_speed: 1\nmass_offset: -2\n", load_robot)
     with pytest.raises(InputError, match="neither a file nor one of ball"):
         load_robot("tank")
 

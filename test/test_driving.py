@@ -19,11 +19,13 @@ from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import UNDISTURBED, Disturbance, Simulator
 from comp_ltl_ros.sim.mission import run_mission, run_task
 from comp_ltl_ros.skills.course import lay_course
+from comp_ltl_ros.skills.guard import Guard
 from comp_ltl_ros.skills.skill import Skills, load_skills
+from comp_ltl_ros.skills.terrain import Terrain
 from comp_ltl_ros.world.arena import load_arena, parse_arena
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, State
 from comp_ltl_ros.world.roadmap import build_roadmap
-from comp_ltl_ros.world.robot import PRESETS
+from comp_ltl_ros.world.robot import PRESETS, Robot
 
 BALL, DIFF_DRIVE = PRESETS["ball"], PRESETS["diff_drive"]
 both_robots = pytest.mark.parametrize("robot", PRESETS.values(), ids=PRESETS)
@@ -208,6 +210,20 @@ def test_the_guard_forbids_slipping_back_and_skipping_a_visit():
     assert allows(visit, 0.04, -1.5)
     assert not allows(visit, 0.01, -1.5)
     assert not allows(stay, 0.5, math.nan)
+
+
+@pytest.mark.parametrize("mass_offset", [0, 0.1])
+def test_the_guard_forbids_a_turn_that_swings_the_centre_back_over_a_border(mass_offset):
+    robot = Robot("thrust", max_turn_acceleration=25, mass_offset=mass_offset)
+    terrain = Terrain(build_roadmap(parse_arena(arena_of(a=[0, 0, 2, 2])), robot))
+    course = lay_course(terrain, np.array([[-1, 1], [0.05, 1]]))
+
+    def allows(turn_rate):
+        state = State(0.016, 1, math.pi / 2)
+        return Guard(terrain, robot, PERIOD).allows(state, (0, turn_rate), course, np.zeros((0, 2)))
+
+    assert allows(2)
+    assert allows(-2) == (mass_offset == 0)
 
 
 @both_robots

@@ -42,6 +42,13 @@ def test_a_thrust_drive_slides_on_when_it_turns():
     assert (state.vx, state.vy) == pytest.approx((math.exp(-0.3), 1 - math.exp(-0.3)))
 
 
+def test_a_thrust_drive_turns_about_its_centre_of_mass():
+    state = State(0, 0, turn_rate=2)
+    for _ in range(5):
+        state = step(Robot("thrust", mass_offset=0.1), state, (0, 2), math.pi / 20)
+    assert state == pytest.approx((0.1, -0.1, math.pi / 2, 0, 0, 2))
+
+
 @pytest.mark.parametrize("drive", DRIVES)
 def test_floats_arrays_and_tensors_move_alike(drive):
     values, robot = np.random.default_rng(0).uniform(-2, 2, (8, 5)), Robot(drive)

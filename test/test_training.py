@@ -15,7 +15,7 @@ from comp_ltl_ros.errors import InputError
 from comp_ltl_ros.skills import lessons, training
 from comp_ltl_ros.skills.environment import DISCOUNT, CompiledObserver, Environment
 from comp_ltl_ros.skills.networks import ACTIONS, infer, new_critics
-from comp_ltl_ros.skills.observation import DRIVES, FEATURES, Situation
+from comp_ltl_ros.skills.observation import DRIVES, FEATURES, MIRRORED_ORDER, MIRRORED_SIGNS, Situation
 from comp_ltl_ros.skills.observe_torch import TorchObserver
 from comp_ltl_ros.skills.skill import SHIPPED, load_skills, save_skills
 from comp_ltl_ros.skills.td3 import TD3, Replay
@@ -38,20 +38,44 @@ def _seeded():
     torch.set_num_threads(1)
 
 
+def after_random_steps(worlds, drive):
+    environment = Environment(worlds, Robot(drive, mass_offset=0.02 * (drive == "thrust")), 200, CPU)
+    for _ in range(15):
+        environment.step(torch.rand(200, ACTIONS) * 2 - 1)
+    return environment.situation()
+
+
 @both_devices
 @pytest.mark.parametrize("drive", DRIVES)
 def test_the_tensor_observer_equals_the_compiled_one(worlds, drive, device):
-    environment = Environment(worlds, Robot(drive), 200, CPU)
     compiled, tensors = CompiledObserver(), TorchObserver(torch.device(device))
-    for _ in range(15):
-        environment.step(torch.rand(200, ACTIONS) * 2 - 1)
-    now = environment.situation()
-    moved = Situation(now.drive, *(tensor.to(device) for tensor in now[1:]))
+    now = after_random_steps(worlds, drive)
+    moved = Situation(*now[:2], *(tensor.to(device) for tensor in now[2:]))
     assert now.entered.any()
     for expected, found in zip(compiled.observe(now), tensors.observe(moved), strict=True):
         torch.testing.assert_close(found.cpu(), expected, atol=2e-3, rtol=0)
     arguments = now.stations, now.state + 0.03, now.station, (now.station - 5).clamp(min=0), now.goal
     assert torch.equal(tensors.track(*(a.to(device) for a in arguments)).cpu(), compiled.track(*arguments))
+
+
+@pytest.mark.parametrize("drive", DRIVES)
+def test_a_mirrored_world_gets_the_mirrored_action_and_the_same_value(worlds, drive):
+    with torch.inference_mode():
+        training.Trainer(learner := TD3(CPU), worlds, Robot(drive)).train(20, progress=0.0)
+    now = after_random_steps(worlds, drive)
+    mirrored = now._replace(
+        state=now.state * torch.tensor([1, -1, -1, 1, -1, -1])[:, None],
+        stations=now.stations * torch.tensor([1, -1])[:, None],
+        edges=now.edges * torch.tensor([1, -1, 1, -1])[:, None],
+    )
+    actions, values = [], []
+    for situation in (now, mirrored):
+        features = CompiledObserver().observe(situation).features
+        actions.append(learner.act(features))
+        values.append(learner.critics.forward(torch.cat([features, actions[-1]], 1)))
+    assert actions[0][:, 1].std() > 0.01
+    torch.testing.assert_close(actions[1], actions[0] * torch.tensor([1, -1]), atol=1e-4, rtol=0)
+    torch.testing.assert_close(*values, atol=1e-4, rtol=0)
 
 
 def test_a_round_of_training_never_reads_from_the_device(worlds, monkeypatch):
@@ -70,14 +94,20 @@ def test_a_round_of_training_never_reads_from_the_device(worlds, monkeypatch):
 
 def test_the_written_out_gradients_equal_autograd():
     critics, rows, slope = new_critics(CPU), torch.randn(7, FEATURES + ACTIONS), torch.randn(2, 7, 1)
-    critics.parameters.normal_(0, 0.2)
+    critics.randomise()
     layers = [
         (weight.clone().requires_grad_(), bias.clone().requires_grad_()) for weight, bias in critics.layers
     ]
-    values = inputs = rows.clone().requires_grad_()
-    for index, (weight, bias) in enumerate(layers):
-        values = (values.relu() if index else values) @ weight + bias
-    values.backward(slope)
+
+    def run(values):
+        for index, (weight, bias) in enumerate(layers):
+            values = (values.relu() if index else values) @ weight + bias
+        values.backward(slope)
+        return values
+
+    values = run(inputs := rows.clone().requires_grad_())
+    # Tied weights learn as if each row had come mirrored as well.
+    run(rows[:, [*MIRRORED_ORDER, -2, -1]] * torch.tensor([*MIRRORED_SIGNS, 1, -1]))
 
     torch.testing.assert_close(critics.forward(rows), values)
     torch.testing.assert_close(infer(critics.layers, rows), values)

@@ -39,15 +39,16 @@ DISCOUNT = 0.97
 STANDING_STILL = -STEP / (1 - DISCOUNT)
 CRASH = -4.0
 TOO_NEAR = 0.02  # closing in on a wall within this many metres is a crash, since the guard would step in
-# Metres of clearance under which a step costs more. A ball needs less, since it can push sideways at once.
-COMFORT = {"force": 0.04, "differential": 0.07, "thrust": 0.07}
+# A ball can push sideways at once, so it needs less clearance, and its close passes and crashes weigh less.
+COMFORT = {"force": 0.04, "differential": 0.07, "thrust": 0.07}  # metres under which a step costs more
+CAUTION = {"force": 0.3, "differential": 1.0, "thrust": 1.0}
 ON_THE_DOOR = 0.025  # metres likewise from the door, so that it is crossed briskly and squarely
 PATIENCE = 60  # steps without progress after which an episode ends
 RETRIES = 0.7  # the share of failed episodes that are followed by another just before the same spot
 
-OTHER_ROBOTS = 0.7  # the share of episodes driven with random limits
+OTHER_ROBOTS = 0.6  # the share of episodes driven with random limits
 DYNAMICS_ERROR = 0.2
-POSITION_NOISE = 0.003
+POSITION_NOISE = 0.002
 
 
 class Worlds(NamedTuple):
@@ -80,7 +81,7 @@ class CompiledObserver:
         return torch.from_numpy(observe_cpu.track(*(tensor.numpy() for tensor in tensors)))
 
     def observe(self, now: Situation) -> Observation:
-        arrays = Situation(now.drive, *(tensor.numpy() for tensor in now[1:]))
+        arrays = Situation(now.drive, now.mass_offset, *(tensor.numpy() for tensor in now[2:]))
         return Observation(*map(torch.from_numpy, observe_cpu.observe(arrays)))
 
 
@@ -95,7 +96,7 @@ class Environment:
         self, worlds: Worlds, robot: Robot, count: int, device: torch.device, variety: float = 1.0
     ) -> None:
         self._worlds = worlds = Worlds(*(torch.as_tensor(array, device=device) for array in worlds))
-        self._drive, self._variety = robot.drive, variety
+        self._drive, self._mass_offset, self._variety = robot.drive, robot.mass_offset, variety
         self._observer = CompiledObserver() if device.type == "cpu" else TorchObserver(device)
         self._stations = worlds.stations.T.contiguous()
         lengths, blocks = worlds.goal + 1 + PREVIEW, worlds.goal // BLOCK + 1
@@ -148,7 +149,8 @@ class Environment:
         self._waited.add_(1).mul_(~progressed)
         discomfort = self.strictness * self._discomfort(seen, before, after)
         reward = left_before - seen.distance_left - STEP - discomfort
-        reward = torch.where(ended, CRASH * crashed + STANDING_STILL * stalled, reward)
+        last = (left_before - STEP - after.speed) * arrived  # what speed is left takes time to brake away
+        reward = torch.where(ended, last + CRASH * crashed + STANDING_STILL * stalled, reward)
         return Outcome(reward, ended, arrived, crashed, stalled)
 
     def _passage(self, leg: Tensor, before: State, after: State) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -170,11 +172,11 @@ class Environment:
 
     def _moved(self, state: State, actions: Tensor) -> State:
         limits: Any = self._limits  # a Robot holds tensors as well as it holds floats
-        model, errors = Robot(self._drive, 0.0, 1.0, *limits[:3]), limits[3:]
+        model = Robot(self._drive, 0.0, 1.0, limits[0], limits[1], limits[2], self._mass_offset)
         true = replace(
             model,
-            max_acceleration=model.max_acceleration * errors[0],
-            max_turn_acceleration=model.max_turn_acceleration * errors[1],
+            max_acceleration=model.max_acceleration * limits[3],
+            max_turn_acceleration=model.max_turn_acceleration * limits[4],
         )
         command = command_of(model, actions[:, 0], actions[:, 1], self._heading, state.yaw, torch)
         after = step(true, state, command, STEP, torch)
@@ -189,12 +191,13 @@ class Environment:
         wide = (seen.off_way - funnel).clamp(0, 0.06) * self._worlds.exact[self._leg_of[self._station]]
         grazing = (1 - seen.door_gap / ON_THE_DOOR).clamp(min=0)
         overshoot = -seen.braking_clearance.clamp(-0.3, 0)
-        return 0.25 * tight**2 + overshoot + 2.5 * wide + 0.12 * grazing + 0.03 * swerve**2
+        close = 0.25 * tight**2 + 2.5 * wide + 0.12 * grazing
+        return CAUTION[self._drive] * close + overshoot + 0.03 * swerve**2
 
     def situation(self) -> Situation:
         """Return all that the robots' observations are built from."""
         leg, worlds = self._leg_of[self._station], self._worlds
-        robots = DRIVES.index(self._drive), self._limits[:3], self._state
+        robots = DRIVES.index(self._drive), self._mass_offset, self._limits[:3], self._state
         course = self._stations, self._station, self._goal[leg], self._entered
         ends = worlds.rests[leg], worlds.exact[leg], worlds.depth[leg]
         return Situation(*robots, *course, *ends, *self._surroundings(leg))
@@ -232,7 +235,7 @@ class Environment:
         limits = torch.where(draws[3] < self._variety * OTHER_ROBOTS, limits.clamp(*self._bounds), self._own)
         if self._drive == "force":
             limits = torch.cat([limits[:1], self._typical[1:].expand(2, len(chosen))])
-        errors = 1 + DYNAMICS_ERROR * self._variety * (2 * draws[9:11] - 1)
+        errors = 1 + DYNAMICS_ERROR * self._variety * (2 * draws[9:11] - 1) ** 3  # mostly small
         speed = (2 * draws[11] - 1).clamp(min=0) * (limits[0] * (room - offset)).sqrt().clamp(max=1)
         state = torch.stack([x, y, yaw, speed * yaw.cos(), speed * yaw.sin(), torch.zeros_like(x)])
 

@@ -33,11 +33,19 @@ EDGES = 32  # the nearest edges are all that a skill sees
 FAR = 100.0
 
 VECTORS = 3 + len(LOOK_AHEAD)  # the velocity, the nearest wall, the door and the way
-SCALARS = 15
+SCALARS = 17
 FEATURES = RAYS + 2 * VECTORS + SCALARS
+
+# With left and right swapped, feature k becomes MIRRORED_SIGNS[k] times feature MIRRORED_ORDER[k].
+MIRRORED_ORDER = [*reversed(range(RAYS)), *range(RAYS, FEATURES)]
+_SIDED_SCALARS = (8, 11)  # the side on which the goal will be passed, and the turn rate
+MIRRORED_SIGNS = (
+    [1] * (RAYS + VECTORS) + [-1] * VECTORS + [1 - 2 * (k in _SIDED_SCALARS) for k in range(SCALARS)]
+)
 
 REACTION = 0.1  # how long a command may act before braking starts
 WEAKEST_BRAKES = 0.8  # of the model's
+DRAG_HELP = 0.6  # the share by which drag adds to the brakes, over a stop from top speed
 RESTING_SPEED = 0.25  # under which a skill hands its last goal over to the brakes
 STANDSTILL = -0.43 / 0.63  # the first part of the action at which a differential drive turns on the spot
 
@@ -46,6 +54,7 @@ class Situation(NamedTuple):
     """Robots on their courses."""
 
     drive: int  # an index into DRIVES
+    mass_offset: float
     limits: Number  # (3, n) acceleration, turn rate and turn acceleration
     state: Number  # (6, n) as in a State
     stations: Number  # (2, m) the ways of all courses

@@ -9,6 +9,7 @@ from numba import njit
 from comp_ltl_ros.skills.observation import (
     DIFFERENTIAL,
     DOOR,
+    DRAG_HELP,
     FAR,
     FEATURES,
     FORCE,
@@ -66,7 +67,9 @@ def edge_gaps(edges: Floats, points: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _observe(drive, limits, state, stations, station, goal, entered, rests, exact, depth, edges, roles):  # type: ignore[no-untyped-def]
+def _observe(  # type: ignore[no-untyped-def]
+    drive, mass_offset, limits, state, stations, station, goal, entered, rests, exact, depth, edges, roles
+):
     features, measures = (
         np.empty((len(station), FEATURES), np.float32),
         np.empty((5, len(station)), state.dtype),
@@ -108,13 +111,16 @@ def _observe(drive, limits, state, stations, station, goal, entered, rests, exac
             turned = vector * frame.conjugate() * (LONGEST_VECTOR / max(_length(vector), LONGEST_VECTOR))
             features[n, RAYS + k], features[n, RAYS + VECTORS + k] = turned.real, turned.imag
         near_goal = exact[n] * math.exp(-1.5 * left)
+        too_shallow = door_gap * side + depth[n]
+        inward = max((velocity * to_door.conjugate()).real * side / (door_gap + 1e-6), 0.0)
+        slide = inward**2 / (2 * limits[0, n] * (1 + DRAG_HELP * inward * (drive != DIFFERENTIAL)))
         scalars = (
             2 * math.exp(-15 * clearance),
             2 * math.exp(-15 * max(braking, 0)),
             min(max(5 * braking, -2.0), 0.0),
             stop_distance,
             math.exp(-20 * door_gap) * side,
-            math.tanh(30 * (door_gap * side + depth[n])) - 1,  # how nearly the leg is done
+            math.tanh(30 * too_shallow) - 1,  # how nearly the leg is done
             1.0 * entered[n],
             near_goal,
             near_goal * min(max(20 * miss, -2.0), 2.0),  # on which side the robot is about to pass the goal
@@ -124,6 +130,8 @@ def _observe(drive, limits, state, stations, station, goal, entered, rests, exac
             math.log(limits[0, n] / 1.5) / 2,
             math.log(limits[1, n] / 2.0) / 2,
             math.log(limits[2, n] / 4.0) / 2,
+            exact[n] * (math.tanh(10 * (too_shallow - slide)) - 1),  # how nearly full braking would do it
+            25 * mass_offset * math.cos(heading - state[2, n]),
         )
         for k, scalar in enumerate(scalars):
             features[n, RAYS + 2 * VECTORS + k] = scalar
@@ -168,7 +176,7 @@ def _stopping(drive: int, limits: Floats, state: Floats) -> tuple[float, float]:
     if drive == DIFFERENTIAL:
         turn = 0.6 * state[5] * (REACTION + abs(state[5]) / (2 * limits[2]))
         return cmath.phase(velocity) + turn, REACTION * speed + distance
-    distance = REACTION * speed + distance / (1 + 0.55 * speed)  # drag helps
+    distance = REACTION * speed + distance / (1 + DRAG_HELP * speed)
     if drive == THRUST:  # it must turn before it can brake a sideways slide
         distance += 0.3 * abs(_cross(cmath.rect(1.0, 1.0 * state[2]), velocity)) / limits[1]
     return cmath.phase(velocity), distance

@@ -54,13 +54,16 @@ class TorchObserver:
         shrink = o.LONGEST_VECTOR / x.hypot(y).clamp(min=o.LONGEST_VECTOR)
         cos, sin = heading.cos()[:, None] * shrink, heading.sin()[:, None] * shrink
         near_goal = now.exact * (-1.5 * left).exp()
+        too_shallow = door_gap * side + now.depth
+        inward = ((now.state[3:5] * to_door).sum(0) * side).clamp(min=0)
+        slide = inward**2 / (2 * acceleration * (1 + o.DRAG_HELP * inward * (now.drive != o.DIFFERENTIAL)))
         scalars = [
             2 * (-15 * clearance).exp(),
             2 * (-15 * braking.clamp(min=0)).exp(),
             (5 * braking).clamp(-2, 0),
             stop_distance,
             (-20 * door_gap).exp() * side,
-            (30 * (door_gap * side + now.depth)).tanh() - 1,
+            (30 * too_shallow).tanh() - 1,
             1.0 * now.entered,
             near_goal,
             near_goal * (20 * (state.vx * way_y[:, -1] - state.vy * way_x[:, -1])).clamp(-2, 2),
@@ -70,6 +73,8 @@ class TorchObserver:
             (acceleration / 1.5).log() / 2,
             (turn_rate / 2).log() / 2,
             (turn_acceleration / 4).log() / 2,
+            now.exact * ((10 * (too_shallow - slide)).tanh() - 1),
+            25 * now.mass_offset * (heading - state.yaw).cos(),
         ]
         closeness = (2 * inverse[:, :-1] / (inverse[:, :-1] + 5) - 2 / (1 + 5 * o.RANGE)).clamp(min=0)
         features = torch.cat([closeness, x * cos + y * sin, y * cos - x * sin, torch.stack(scalars, 1)], 1)
@@ -88,7 +93,7 @@ def _stopping(now: Situation, state: State) -> tuple[Tensor, Tensor]:
     if now.drive == o.DIFFERENTIAL:
         turn = 0.6 * state.turn_rate * (o.REACTION + state.turn_rate.abs() / (2 * turn_acceleration))
         return state.vy.arctan2(state.vx) + turn, o.REACTION * state.speed + distance
-    distance = o.REACTION * state.speed + distance / (1 + 0.55 * state.speed)
+    distance = o.REACTION * state.speed + distance / (1 + o.DRAG_HELP * state.speed)
     if now.drive == o.THRUST:
         distance += 0.3 * (state.vy * state.yaw.cos() - state.vx * state.yaw.sin()).abs() / turn_rate
     return state.vy.arctan2(state.vx), distance

@@ -61,7 +61,7 @@ class Pilot:
         self._roles = np.array([course.roles for course in courses])
         scaled = scaling.scaled
         limits = [[scaled.max_acceleration], [scaled.max_turn_rate], [scaled.max_turn_acceleration]]
-        self._robot = DRIVES.index(scaled.drive), np.repeat(limits, len(courses), axis=1)
+        self._robot = DRIVES.index(scaled.drive), scaled.mass_offset, np.repeat(limits, len(courses), axis=1)
 
     def options(self, state: State, cell: int, obstacles: Area | None = None, berth: float = 0.0) -> Options:
         """Evaluate all goals in one batch. `obstacles` are unmapped ones, grown by the robot's radius.

@@ -42,7 +42,7 @@ class Scaling:
 def scaling_for(robot: Robot) -> Scaling:
     """Fit a robot to the trained limits. One too sluggish for its top speed is driven more slowly."""
     speed = min(robot.max_speed, math.sqrt(robot.max_acceleration / ACCELERATIONS[0]))
-    scaled = Robot(robot.drive, robot.radius, 1.0)
+    scaled = Robot(robot.drive, robot.radius, 1.0, mass_offset=robot.mass_offset)
     if robot.drive != "force":
         speed = min(
             speed,

@@ -16,7 +16,7 @@ from comp_ltl_ros.skills.networks import Networks, infer, new_actor, new_critics
 from comp_ltl_ros.world.dynamics import Number
 from comp_ltl_ros.world.robot import Robot
 
-FORMAT = 1  # changes with the observation, the meaning of actions or the networks' shape
+FORMAT = 2  # changes with the observation, the meaning of actions or the networks' shape
 SHIPPED = Path(__file__).parent / "weights"
 RADII = (0.1, 0.5)
 SPEEDS = (0.2, 1.5)

@@ -14,7 +14,7 @@ from comp_ltl_ros.skills.observation import FEATURES
 BATCH = 256
 RETURN_STEPS = 3
 TARGET_RATE = 0.02
-TARGET_NOISE = 0.1
+TARGET_NOISE = 0.05
 SATURATION_COST = 5e-4  # keeps the actor where tanh still has a slope
 
 _COLUMNS = [
@@ -96,8 +96,11 @@ class TD3:
     def act(self, features: Tensor) -> Tensor:
         return self.actor.forward(features)[0].tanh_()
 
-    def update_twice(self, replay: Replay) -> None:
-        """Update the critics on two batches, and the actor and the targets once."""
+    def update_twice(self, replay: Replay, caution: float = 1.0) -> None:
+        """Update the critics on two batches, and the actor and the targets once.
+
+        With less `caution`, rare crashes weigh less against fine gains, and actions go nearer their limits.
+        """
         done, returns, discounts, following = replay.sample(2 * BATCH).split(_COLUMNS, 1)
 
         # Smoothed target policy, and the lesser of the two target critics. Both batches share the targets.
@@ -106,18 +109,20 @@ class TD3:
         values = self._target_critics.forward(torch.cat([following, actions.clamp_(-1, 1)], 1)).amin(0)
         targets = torch.addcmul(returns, discounts, values)
 
-        # Huber loss of both critics.
+        # Huber loss of both critics, linear beyond `caution` metres.
         for inputs, target in zip(done.contiguous().chunk(2), targets.chunk(2), strict=True):
-            self.critics.backward((self.critics.forward(inputs) - target).clamp_(-1, 1).div_(BATCH))
+            self.critics.backward(
+                (self.critics.forward(inputs) - target).clamp_(-caution, caution).div_(BATCH)
+            )
             self._critic_adam.step()
 
-        # The actor climbs the first critic.
+        # The actor climbs each critic on half of a batch, which evens out their errors at no cost.
         features = done[:BATCH, :FEATURES].contiguous()
         raw = self.actor.forward(features)
         actions = raw.tanh()
-        values = self.critics.forward(torch.cat([features, actions[0]], 1), count=1)
-        slope = self.critics.input_gradient(torch.ones_like(values), slice(FEATURES, None))
-        self.actor.backward((SATURATION_COST * raw - slope * (1 - actions * actions)).div_(BATCH))
+        values = self.critics.forward(torch.cat([features, actions[0]], 1).view(2, BATCH // 2, -1))
+        slope = self.critics.input_gradient(torch.ones_like(values), slice(FEATURES, None)).flatten(0, 1)
+        self.actor.backward((caution * SATURATION_COST * raw - slope * (1 - actions * actions)).div_(BATCH))
         self._actor_adam.step()
 
         for learned, follower in self._pairs:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from comp_ltl_ros.skills.environment import Environment, Worlds
+from comp_ltl_ros.skills.environment import CAUTION, Environment, Worlds
 from comp_ltl_ros.skills.td3 import RETURN_STEPS, TD3, Replay
 from comp_ltl_ros.world.robot import Robot
 
@@ -16,7 +16,7 @@ REPLAY_STEPS = 2000
 WARM_UP = 100  # steps of every robot before the first update
 UPDATES_PER_ROUND = 2
 LEARNING_RATES = (1.5e-3, 3e-5)  # at the start and at the end
-EXPLORATION = (0.4, 0.15)
+EXPLORATION = (0.4, 0.1)
 FIRST_STRICTNESS = 0.2  # a clumsy robot that paid in full for every close pass would learn to stand still
 
 
@@ -52,7 +52,7 @@ class Trainer:
 
     def __init__(self, learner: TD3, worlds: Worlds, robot: Robot) -> None:
         device = learner.learning_rate.device
-        self._learner = learner
+        self._learner, self._caution = learner, CAUTION[robot.drive]
         self._environment = Environment(worlds, robot, ROBOTS, device)
         self._replay = Replay(ROBOTS, REPLAY_STEPS, device)
         self._tally = Tally(device)
@@ -78,7 +78,7 @@ class Trainer:
 
     def _plain_round(self) -> None:
         self._collect()
-        self._learner.update_twice(self._replay)
+        self._learner.update_twice(self._replay, self._caution)
 
     def _collect(self) -> None:
         features = self._environment.features.clone()

@@ -30,10 +30,12 @@ class Limits(Protocol):
     def max_turn_rate(self) -> Number: ...
     @property
     def max_turn_acceleration(self) -> Number: ...
+    @property
+    def mass_offset(self) -> float: ...
 
 
 class State(NamedTuple):
-    """Pose and velocity, both in the arena's frame."""
+    """Pose and velocity, both in the arena's frame. The velocity is that of the centre of mass."""
 
     x: Number
     y: Number
@@ -74,7 +76,8 @@ def step(robot: Limits, state: State, command: Command, dt: float, xp: ModuleTyp
     yaw, cos, sin = state.yaw + turn, xp.cos(state.yaw + turn / 2), xp.sin(state.yaw + turn / 2)
     if robot.drive == "thrust":
         thrust = clip(command[0], robot.max_acceleration)
-        turned = state._replace(yaw=yaw, turn_rate=turn_rate)
+        swing = 2 * robot.mass_offset * xp.sin(turn / 2)  # of the centre, about the centre of mass
+        turned = State(state.x + swing * sin, state.y - swing * cos, yaw, state.vx, state.vy, turn_rate)
         return _slid(robot, turned, thrust * cos, thrust * sin, dt)
     forward = state.vx * xp.cos(state.yaw) + state.vy * xp.sin(state.yaw)
     distance, forward = _ramped(forward, clip(command[0], robot.max_speed), robot.max_acceleration, dt)

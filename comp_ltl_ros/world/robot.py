@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, model_validator
 
 from comp_ltl_ros.errors import InputError
 from comp_ltl_ros.world.document import Section, read_document
@@ -22,6 +22,7 @@ class Robot:
     max_acceleration: float = 1.5
     max_turn_rate: float = 2.0
     max_turn_acceleration: float = 4.0
+    mass_offset: float = 0.0  # a thrust drive turns about its centre of mass, this far ahead of its centre
 
 
 PRESETS = {"ball": Robot("force"), "diff_drive": Robot("differential")}
@@ -36,6 +37,15 @@ class RobotFile(Section):
     max_acceleration: PositiveFloat | None = None
     max_turn_rate: PositiveFloat | None = None
     max_turn_acceleration: PositiveFloat | None = None
+    mass_offset: float = 0.0
+
+    @model_validator(mode="after")
+    def _check_mass_offset(self) -> Self:
+        if self.mass_offset and self.drive != "thrust":
+            raise ValueError("only a thrust drive may have a mass_offset")
+        if abs(self.mass_offset) >= self.radius:
+            raise ValueError("the mass_offset must lie within the radius")
+        return self
 
 
 def load_robot(source: str | Path) -> Robot:
