@@ -1,6 +1,6 @@
 """Measures the nodes: latency, idle load, a storm of goals, a long patrol, and how soon faults brake.
 
-./run python -m benchmarks.nodes latency | idle | storm | patrol | offline_patrol | faults
+./run python -m benchmarks.nodes latency | idle | storm | patrol | faults
 """
 
 import argparse
@@ -21,13 +21,6 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from benchmarks.foreign_base import FAULTS, Base, spoil
 from benchmarks.rig import ROOMS, Rig, write_parameters, write_yaml
 from comp_ltl_ros.errors import Code
-from comp_ltl_ros.mission.labeler import Labeler
-from comp_ltl_ros.mission.supervisor import Supervisor
-from comp_ltl_ros.planning.planner import Planner
-from comp_ltl_ros.sim.builtin import Simulator
-from comp_ltl_ros.world.arena import load_arena
-from comp_ltl_ros.world.roadmap import build_roadmap
-from comp_ltl_ros.world.robot import load_robot
 
 DEMO = "F(blue & box & F(purple & sphere)) & G !white"
 PATROL = "GF(blue & box) & GF(purple & sphere) & G !white"
@@ -167,30 +160,6 @@ def patrol(args, folder):
         )
 
 
-def offline_patrol(args, folder):
-    """The patrol on the nodes' own labeler, supervisor and follower, in one process and without ROS."""
-    from comp_ltl_ros.mission.follower import PERIOD, Follower  # torch would slow the other measures' start
-    from comp_ltl_ros.skills.skill import load_skills
-
-    arena, robot = load_arena("paper_arena"), load_robot("ball")
-    roadmap, simulator = build_roadmap(arena, robot), Simulator(arena, robot, arena.start)
-    planner, labeler = Planner(roadmap), Labeler(roadmap.cells, max_speed=robot.max_speed)
-    supervisor = Supervisor(planner, planner.read(PATROL), labeler.move(arena.start[:2], 0.0)[0].letter)
-    supervisor.replan(arena.start[:2])
-    orders, follower = supervisor.orders, Follower(roadmap, load_skills(robot, None, "cpu"))
-    follower.start(orders.prefix, orders.cycle, orders.laps)
-    for part in range(1, 9):
-        while simulator.time < args.hours * 3600 * part / 8 and supervisor.orders is orders:
-            simulator.step(follower.step(simulator.time, simulator.state), PERIOD)
-            for reading in labeler.move(simulator.state[:2], simulator.time):
-                supervisor.observe(reading)
-        hours, memory = simulator.time / 3600, megabytes(os.getpid())
-        print(
-            f"{hours:.2f} h, lap {supervisor.laps_driven:.0f}, {supervisor.phase.value}, {memory} MB",
-            flush=True,
-        )
-
-
 def faults(args, folder):
     """From each fault until a wheeled base with no time-out of its own gets a zero that stands."""
     with Rig(write_yaml(folder / "rooms.yaml", ROOMS), file="robot.launch.xml", robot="diff_drive") as rig:
@@ -232,9 +201,7 @@ def faults(args, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    measures = {
-        measure.__name__: measure for measure in (latency, idle, storm, patrol, offline_patrol, faults)
-    }
+    measures = {measure.__name__: measure for measure in (latency, idle, storm, patrol, faults)}
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--goals", type=int, default=1000)
     parser.add_argument("--hours", type=float, default=8.0, help="of simulated patrol")
