@@ -196,6 +196,16 @@ def test_the_guard_holds_a_reckless_actor(robot):
     assert any(error and error.code in (Code.CONTACT, Code.VIOLATED) for error in unguarded)
 
 
+@pytest.mark.parametrize("speed", [0.2, 0.6, 1.0, 1.5])
+@pytest.mark.parametrize("half_width", [0.4, 3])
+def test_a_goal_dead_astern_is_turned_to_though_neither_side_is_better(speed, half_width):
+    corridor = arena_of(bounds=(-3, -half_width, 3, half_width), a=[-2.5, -0.2, -2, 0.2])
+    supervisor, trace = drive(corridor, "F a", replace(DIFF_DRIVE, max_speed=speed), (1, 0, 0))
+    assert supervisor.error is None
+    yaw_after_a_metre = next(row[3] for row in trace.rows if row[1] < 0)
+    assert math.cos(yaw_after_a_metre) < -0.9
+
+
 def test_the_guard_forbids_slipping_back_and_skipping_a_visit():
     roadmap = build_roadmap(parse_arena(arena_of(a=[0, 0, 2, 2])), BALL)
     driver = Follower(roadmap, load_skills(BALL)).driver
