@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import traceback
+from contextlib import nullcontext
 from time import monotonic
 from typing import Any, NoReturn
 
@@ -59,9 +60,12 @@ def _run(name: str, signals: list[int]) -> None:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    from comp_ltl_ros.nodes.transport import without_shared_memory
+
     node_class = getattr(importlib.import_module(f"comp_ltl_ros.nodes.{name}"), CLASSES[name])
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node = node_class()
+    with without_shared_memory() if name == "policy_executor" else nullcontext():  # it must be able to brake
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = node_class()
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     node.get_logger().info("ready")

@@ -1,6 +1,7 @@
 """Nodes that are killed or shut down while the robot drives at speed."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,13 @@ def rig(running):
     running.revive()
     running.reset()
     return running
+
+
+def test_the_executor_shares_no_memory_that_a_killed_node_could_leave_locked(rig):
+    def shares(name):
+        return "/dev/shm/fast" in Path(f"/proc/{rig.stack.processes[name].pid}/maps").read_text()
+
+    assert (shares("planner"), shares("policy_executor")) == (True, False)
 
 
 def end(rig, name, number):
