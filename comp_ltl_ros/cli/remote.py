@@ -25,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def connect(args: argparse.Namespace) -> "MissionClient":
     try:
         from comp_ltl_ros.nodes.client import MissionClient
+        from comp_ltl_ros.nodes.transport import udp_only
     except ModuleNotFoundError as error:
         raise MissionError(missing_module(error)) from None
-    return MissionClient(args.namespace, timeout=args.timeout)
+    with udp_only():
+        return MissionClient(args.namespace, timeout=args.timeout)

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import traceback
-from contextlib import nullcontext
 from time import monotonic
 from typing import Any, NoReturn
 
@@ -60,12 +59,17 @@ def _run(name: str, signals: list[int]) -> None:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
-    from comp_ltl_ros.nodes.transport import without_shared_memory
+    from comp_ltl_ros.nodes.transport import shares_memory, udp_only
 
     node_class = getattr(importlib.import_module(f"comp_ltl_ros.nodes.{name}"), CLASSES[name])
-    with without_shared_memory() if name == "policy_executor" else nullcontext():  # it must be able to brake
+    with udp_only():
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = node_class()
+    if shares_memory():
+        node.get_logger().warning(
+            "your Fast DDS set-up uses shared memory, where a killed process can freeze this node for "
+            "seconds; docs/ros.md#transport shows how to turn it off"
+        )
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     node.get_logger().info("ready")

@@ -1,12 +1,12 @@
 """Nodes that are killed or shut down while the robot drives at speed."""
 
 import signal
-from pathlib import Path
 
 import pytest
 
 from benchmarks.rig import Rig, write_parameters
 from comp_ltl_ros.errors import Code, MissionError
+from comp_ltl_ros.nodes.transport import shares_memory
 
 MISSION = "F far & G !pit"
 DOORWAY = 3.7  # a robot that stops soon after it is up to speed stays short of this
@@ -27,11 +27,9 @@ def rig(running):
     return running
 
 
-def test_the_executor_shares_no_memory_that_a_killed_node_could_leave_locked(rig):
-    def shares(name):
-        return "/dev/shm/fast" in Path(f"/proc/{rig.stack.processes[name].pid}/maps").read_text()
-
-    assert (shares("planner"), shares("policy_executor")) == (True, False)
+def test_no_node_shares_memory_that_a_killed_one_could_leave_locked(rig):
+    assert [name for name, process in rig.stack.processes.items() if shares_memory(process.pid)] == []
+    assert shares_memory()  # this process has ROS's own set-up, like a base's driver
 
 
 def end(rig, name, number):

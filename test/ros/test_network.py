@@ -1,0 +1,177 @@
+"""The transport, and nodes on two hosts. Nothing here can leave the network namespaces."""
+
+import ctypes
+import json
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from benchmarks.rig import HUNG, Rig
+from comp_ltl_ros.errors import Code
+from comp_ltl_ros.nodes.transport import BUFFER, RANGE
+
+CLONE_NEWNET = 0x40000000
+OWN_PROFILE = """<profiles>
+  <participant profile_name="own" is_default_profile="true"><rtps/></participant>
+</profiles>"""
+START = """
+import rclpy
+from std_msgs.msg import String
+from comp_ltl_ros.nodes.transport import shares_memory, udp_only
+with udp_only():
+    rclpy.init()
+    node = rclpy.create_node("probe")
+"""
+# Discovery's multicast group is 239.255.0.1.
+REPORT = "print(shares_memory(), '0100FFEF' in open('/proc/self/net/igmp').read())"
+LISTEN = """
+node.create_subscription(String, "text", lambda message: None, 1)
+rclpy.spin(node)
+"""
+STALL_AND_PUBLISH = f"""
+import subprocess
+publisher = node.create_publisher(String, "text", 1)
+while not publisher.get_subscription_count():
+    rclpy.spin_once(node, timeout_sec=0.05)
+subprocess.run("tc qdisc add dev wire root tbf rate 8bit burst 2000 limit 100mb".split(), check=True)
+for _ in range({3 * BUFFER // 1000}):
+    publisher.publish(String(data=1000 * "x"))
+subprocess.run("tc -json -statistics qdisc show dev wire".split(), check=True)
+"""
+
+
+def ip(*arguments):
+    subprocess.run(["ip", *arguments], check=True)
+
+
+@pytest.fixture
+def hosts():
+    """Two network namespaces that are joined to each other and to nothing else."""
+    names = [f"comp_ltl_{os.getpid()}_{role}" for role in ("robot", "desk")]
+    if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", names[0]]).returncode:
+        pytest.skip("network namespaces need root and iproute2")
+    try:
+        ip("netns", "add", names[1])
+        ip("-n", names[0], "link", "add", "wire", "type", "veth", "peer", "name", "wire", "netns", names[1])
+        for number, name in enumerate(names, start=1):
+            ip("-n", name, "address", "add", f"10.77.0.{number}/24", "dev", "wire")
+            ip("-n", name, "link", "set", "lo", "up")
+            ip("-n", name, "link", "set", "wire", "up")
+            ip("-n", name, "route", "add", "224.0.0.0/4", "dev", "wire")
+        yield names
+    finally:
+        for name in names:
+            subprocess.run(["ip", "netns", "delete", name])
+
+
+@contextmanager
+def on_host(name):
+    """Put this thread, and so what it opens and starts, into a network namespace."""
+    setns = ctypes.CDLL(None).setns
+    with Path("/proc/thread-self/ns/net").open() as before, Path("/run/netns", name).open() as host:
+        assert setns(host.fileno(), CLONE_NEWNET) == 0
+        try:
+            yield
+        finally:
+            assert setns(before.fileno(), CLONE_NEWNET) == 0
+
+
+def test_the_executor_on_another_host_stops_when_the_link_is_cut(rooms_file, hosts, monkeypatch):
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
+    # Fast DDS lists the network interfaces once in a process, and this one may have done so already.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        fresh.submit(cut_and_mend_the_link, rooms_file, *hosts).result()
+
+
+def cut_and_mend_the_link(rooms_file, robot, desk):
+    with on_host(robot), Rig(rooms_file, simulator="builtin", discovery="SUBNET") as rig:
+        with on_host(desk):
+            for name in ("planner", "region_labeler"):
+                rig.stack.processes[name].send_signal(signal.SIGKILL)
+                rig.stack.processes[name].wait()
+                rig.stack.start(name)
+        rig.revive()
+        rig.finish(rig.client.send("F pickup"))
+
+        rig.reset()
+        mission = rig.send_and_speed_up("F far")
+        ip("-n", desk, "link", "set", "wire", "down")
+        assert mission.wait().code is Code.NODE_LOST
+        assert (rig.speed < 0.01, rig.point[0] < 3.7) == (True, True)
+
+        ip("-n", desk, "link", "set", "wire", "up")
+        stopped = rig.point
+        rig.revive()
+        assert rig.point == pytest.approx(stopped, abs=0.01)
+        rig.finish(rig.client.send("F dropoff"))
+
+
+def start_on(host, program, settings, **options):
+    with on_host(host):
+        return subprocess.Popen(
+            [sys.executable, "-c", program], env=os.environ | settings, text=True, **options
+        )
+
+
+def run_on(host, program, settings, folder=None):
+    process = start_on(host, program, settings, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    try:
+        return process.communicate(timeout=HUNG)
+    finally:
+        process.kill()
+
+
+@pytest.mark.parametrize(
+    ("settings", "file", "shared", "multicast"),
+    [
+        ({RANGE: "LOCALHOST"}, "unused.xml", False, False),
+        ({RANGE: "localhost"}, "unused.xml", False, False),
+        ({RANGE: "SUBNET", "ROS_LOCALHOST_ONLY": "1"}, "unused.xml", False, False),
+        ({RANGE: "SUBNET"}, "unused.xml", False, True),
+        ({RANGE: "SUBNET"}, "DEFAULT_FASTRTPS_PROFILES.xml", False, True),
+        ({RANGE: "SUBNET", "FASTDDS_BUILTIN_TRANSPORTS": "DEFAULT"}, "unused.xml", True, True),
+        ({RANGE: "LOCALHOST"}, "DEFAULT_FASTRTPS_PROFILES.xml", True, False),
+        ({RANGE: "LOCALHOST", "FASTRTPS_DEFAULT_PROFILES_FILE": "own.xml"}, "own.xml", True, False),
+    ],
+    ids=str,
+)
+def test_only_a_users_own_choice_brings_shared_memory_and_discovery_never_widens(
+    hosts, tmp_path, settings, file, shared, multicast
+):
+    (tmp_path / file).write_text(OWN_PROFILE)
+    output, errors = run_on(hosts[0], START + REPORT, settings, tmp_path)
+    assert output == f"{shared} {multicast}\n", errors
+
+
+def test_a_profile_that_comes_too_late_is_an_error_and_not_a_multicast(hosts):
+    earlier = "import rclpy; rclpy.init(); rclpy.create_node('earlier').destroy_node(); rclpy.shutdown()"
+    output, errors = run_on(hosts[0], earlier + START + REPORT, {RANGE: "LOCALHOST"})
+    assert "error creating node" in errors, output
+
+
+def test_a_static_peer_that_cannot_be_found_is_named(hosts):
+    _, errors = run_on(hosts[0], START, {RANGE: "LOCALHOST", "ROS_STATIC_PEERS": "10.77.0.2;no..host"})
+    assert "InputError: a host of ROS_STATIC_PEERS=10.77.0.2;no..host" in errors
+
+
+@pytest.mark.parametrize(
+    "settings", [{RANGE: "SUBNET"}, {RANGE: "LOCALHOST", "ROS_STATIC_PEERS": "10.77.0.1;10.77.0.2;"}], ids=str
+)
+def test_a_stalled_link_to_a_listener_does_not_block_the_publisher(hosts, settings):
+    robot, desk = hosts
+    listener = start_on(desk, START + LISTEN, settings)
+    try:
+        output, errors = run_on(robot, START + STALL_AND_PUBLISH, settings)
+    finally:
+        listener.kill()
+        listener.wait()
+    assert output, errors
+    assert 100_000 < json.loads(output)[0]["backlog"] < 3 * BUFFER  # the socket filled, and dropped the rest
