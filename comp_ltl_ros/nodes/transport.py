@@ -33,10 +33,13 @@ PROFILE = """<profiles xmlns="http://www.eprosima.com">
     <builtin>
       <metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList>
       <initialPeersList>{peers}</initialPeersList>
+      <discovery_config><leaseAnnouncement>{period}</leaseAnnouncement></discovery_config>
     </builtin>
   </rtps></participant>
 </profiles>"""
 PEER = "<locator><udpv4><address>{}</address></udpv4></locator>"
+# A newcomer often misses the answer to its greeting, and must then wait for the next announcement.
+LOOPBACK_PERIOD, NETWORK_PERIOD = "<sec>0</sec><nanosec>500000000</nanosec>", "<sec>3</sec>"
 
 
 @contextmanager
@@ -47,8 +50,10 @@ def udp_only() -> Iterator[None]:
     if not peers or _has_own_profile() or "fastrtps" not in get_rmw_implementation_identifier():
         yield
         return
+    locators = "".join(map(PEER.format, peers))
+    period = LOOPBACK_PERIOD if len(peers) == 1 else NETWORK_PERIOD
     with NamedTemporaryFile("w", suffix=".xml") as profile:
-        print(PROFILE.format(buffer=BUFFER, peers="".join(map(PEER.format, peers))), file=profile, flush=True)
+        print(PROFILE.format(buffer=BUFFER, peers=locators, period=period), file=profile, flush=True)
         os.environ.pop("ROS_LOCALHOST_ONLY", None)
         os.environ.update(dict.fromkeys(PROFILE_VARIABLES, profile.name))
         # With NONE, a Fast DDS that passes over the profile fails to start, instead of multicasting.
