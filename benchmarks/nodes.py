@@ -4,6 +4,7 @@
 """
 
 import argparse
+import math
 import os
 import random
 import signal
@@ -180,6 +181,8 @@ def faults(args, folder):
                 n
             ].send_signal(s)
         for name, cause in causes.items():
+            if args.only not in name:
+                continue
             delays = []
             for _ in range(args.repeats):
                 base.reset()
@@ -192,11 +195,12 @@ def faults(args, folder):
                 last = max(
                     index for index, (_, twist) in enumerate(driven) if twist.linear.x or twist.angular.z
                 )
-                delays.append(driven[last + 1][0] - began)
+                delays.append(driven[last + 1][0] - began if driven[last + 1 :] else math.inf)
                 assert outcome.code is not Code.OK
                 if name.startswith("SIG"):
                     rig.stack.processes[name.split()[-1]].wait()
-            print(f"{name}: worst {max(delays):.2f} s, {outcome.code.name}: {outcome.message}", flush=True)
+            figures = f"median {np.median(delays):.2f} s, worst {max(delays):.2f} s of {len(delays)}"
+            print(f"{name}: {figures}, {outcome.code.name}: {outcome.message}", flush=True)
 
 
 def main():
@@ -207,6 +211,7 @@ def main():
     parser.add_argument("--hours", type=float, default=8.0, help="of simulated patrol")
     parser.add_argument("--speed", type=float, default=30.0, help="of the simulator in the patrol")
     parser.add_argument("--repeats", type=int, default=3, help="of each fault")
+    parser.add_argument("--only", default="", help="the faults with this text in their name, such as SIGKILL")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         measures[args.measure](args, Path(folder))
