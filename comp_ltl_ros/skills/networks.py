@@ -7,6 +7,7 @@ Every weight is tied to a twin, so that what is learned for a left turn holds fo
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ class Networks:
         self._gradients = self._split(self.parameters.grad)
         self._inputs: list[Tensor] = []  # of each layer, in the latest forward pass
         self._buffers: dict[tuple[str, int, int], Tensor] = {}
-        self._twins, self._signs = self._ties(units)
+        self._units = units
 
     def randomise(self) -> None:
         for weight, bias in self.layers:
@@ -100,13 +101,15 @@ class Networks:
         return self._buffers[key]
 
     def _tie(self, flat: Tensor) -> Tensor:
-        return flat.addcmul_(flat.index_select(0, self._twins), self._signs)
+        twins, signs = self._ties
+        return flat.addcmul_(flat.index_select(0, twins), signs)
 
-    def _ties(self, units: Sequence[Units]) -> tuple[Tensor, Tensor]:
-        """Return each parameter's twin, and the sign between the two."""
+    @cached_property
+    def _ties(self) -> tuple[Tensor, Tensor]:
+        """Each parameter's twin, and the sign between the two. Only training needs them."""
         twins = torch.arange(len(self.parameters), dtype=torch.int32, device=self.parameters.device)
         signs = torch.ones_like(self.parameters)
-        sides = [(rows, out) for into, out in pairwise(units) for rows in (into, Units([0], [1]))]
+        sides = [(rows, out) for into, out in pairwise(self._units) for rows in (into, Units([0], [1]))]
         pieces = zip(chain(*self._split(twins)), chain(*self._split(signs)), sides, strict=True)
         for twin, sign, (rows, columns) in pieces:
             twin.copy_(twin[:, rows.order][..., columns.order])
