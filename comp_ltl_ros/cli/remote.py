@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def connect(args: argparse.Namespace) -> "MissionClient":
     try:
         from comp_ltl_ros.nodes.client import MissionClient
-        from comp_ltl_ros.nodes.transport import udp_only
+        from comp_ltl_ros.nodes.transport import robust_transport
     except ModuleNotFoundError as error:
         raise MissionError(missing_module(error)) from None
-    with udp_only():
+    with robust_transport():
         return MissionClient(args.namespace, timeout=args.timeout)

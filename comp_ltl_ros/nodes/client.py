@@ -65,7 +65,8 @@ class Mission:
         self.outcome: Outcome | None = None
         self._client = client
         self._heard = monotonic()
-        self._handle = client.answer(action.send_goal_async(goal, self._on_feedback), "planner")
+        sent = action.send_goal_async(goal, self._on_feedback)
+        self._handle = client.answer(sent, "the planner, which may yet start the goal; `stop` cancels it")
         self._handle.get_result_async().add_done_callback(self._on_result)
 
     def wait(self, on_progress: Callable[[Progress], object] | None = None) -> Outcome:

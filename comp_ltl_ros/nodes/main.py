@@ -59,10 +59,10 @@ def _run(name: str, signals: list[int]) -> None:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
-    from comp_ltl_ros.nodes.transport import shares_memory, udp_only
+    from comp_ltl_ros.nodes.transport import robust_transport, shares_memory
 
     node_class = getattr(importlib.import_module(f"comp_ltl_ros.nodes.{name}"), CLASSES[name])
-    with udp_only():
+    with robust_transport():
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = node_class()
     if shares_memory():

@@ -1,7 +1,7 @@
-"""Sets up Fast DDS so that no other process, alive or killed, can make this one wait.
+"""Sets up Fast DDS so that a dead process or a bad link cannot hold this one up.
 
-A process that is killed while it holds a lock in shared memory freezes all that write to it, for seconds.
-A blocking socket does the same when a link stalls.
+By default each of these costs seconds: a lock that a killed process leaves in shared memory, a blocking
+socket on a stalled link, and a lost packet.
 """
 
 import os
@@ -16,13 +16,19 @@ from rclpy.utilities import get_rmw_implementation_identifier
 from comp_ltl_ros.errors import InputError
 
 RANGE, TRANSPORTS = "ROS_AUTOMATIC_DISCOVERY_RANGE", "FASTDDS_BUILTIN_TRANSPORTS"
-PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # of versions 2 and 3
-FOLDER_PROFILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
-BUFFER = 4_000_000  # bytes, or as many as Linux allows; its default overflows during discovery
+BUFFER = 4_000_000  # bytes, or as many as Linux allows; a stalled link fills it, and then nothing is sent
+# Fast DDS 2 and 3: the name of their library, variable and file, and their tag for the heartbeats' period.
+VERSIONS = {"FASTRTPS": "heartbeatPeriod", "FASTDDS": "heartbeat_period"}
 
+# A reader learns of a lost message from the writer's next heartbeat.
+PROFILES = """<profiles xmlns="http://www.eprosima.com">
+  <data_writer profile_name="quick_to_resend" is_default_profile="true">
+    <times><{heartbeat}><sec>0</sec><nanosec>100000000</nanosec></{heartbeat}></times>
+  </data_writer>
+  {discovery}
+</profiles>"""
 # The range LOCALHOST always brings shared memory. This is its discovery without: named peers, no multicast.
-PROFILE = """<profiles xmlns="http://www.eprosima.com">
-  <transport_descriptors><transport_descriptor>
+DISCOVERY = """<transport_descriptors><transport_descriptor>
     <transport_id>udp</transport_id><type>UDPv4</type><maxInitialPeersRange>32</maxInitialPeersRange>
     <sendBufferSize>{buffer}</sendBufferSize><receiveBufferSize>{buffer}</receiveBufferSize>
     <non_blocking_send>true</non_blocking_send>
@@ -35,34 +41,54 @@ PROFILE = """<profiles xmlns="http://www.eprosima.com">
       <initialPeersList>{peers}</initialPeersList>
       <discovery_config><leaseAnnouncement>{period}</leaseAnnouncement></discovery_config>
     </builtin>
-  </rtps></participant>
-</profiles>"""
+  </rtps></participant>"""
 PEER = "<locator><udpv4><address>{}</address></udpv4></locator>"
-# A newcomer often misses the answer to its greeting, and must then wait for the next announcement.
+# A newcomer on the same host often misses the answer to its greeting, and waits for the next announcement.
 LOOPBACK_PERIOD, NETWORK_PERIOD = "<sec>0</sec><nanosec>500000000</nanosec>", "<sec>3</sec>"
 
 
 @contextmanager
-def udp_only() -> Iterator[None]:
-    """Start ROS and make the process's first node within this. Transports that the user has chosen stay."""
+def robust_transport() -> Iterator[None]:
+    """Start ROS and make the process's first node within this. A user's own profile or transports stay."""
     os.environ.setdefault(TRANSPORTS, f"UDPv4?sockets_size={BUFFER}&non_blocking=true")
-    peers = _named_peers()
-    if not peers or _has_own_profile() or "fastrtps" not in get_rmw_implementation_identifier():
-        yield
-        return
-    locators = "".join(map(PEER.format, peers))
-    period = LOOPBACK_PERIOD if len(peers) == 1 else NETWORK_PERIOD
-    with NamedTemporaryFile("w", suffix=".xml") as profile:
-        print(PROFILE.format(buffer=BUFFER, peers=locators, period=period), file=profile, flush=True)
-        os.environ.pop("ROS_LOCALHOST_ONLY", None)
-        os.environ.update(dict.fromkeys(PROFILE_VARIABLES, profile.name))
-        # With NONE, a Fast DDS that passes over the profile fails to start, instead of multicasting.
-        os.environ.update({RANGE: "SYSTEM_DEFAULT", TRANSPORTS: "NONE"})
+    with NamedTemporaryFile("w", suffix=".xml") as file:
+        if (version := _fast_dds_version()) and not _has_own_profile():
+            profiles = PROFILES.format(heartbeat=VERSIONS[version], discovery=_take_over_discovery())
+            print(profiles, file=file, flush=True)
+            os.environ[f"{version}_DEFAULT_PROFILES_FILE"] = file.name
         yield
 
 
 def shares_memory(process: int | str = "self") -> bool:
-    return "/dev/shm/fast" in Path(f"/proc/{process}/maps").read_text(errors="replace")
+    return _has_mapped("/dev/shm/fast", process)
+
+
+def _has_mapped(name: str, process: int | str = "self") -> bool:
+    return name.encode() in Path(f"/proc/{process}/maps").read_bytes()
+
+
+def _fast_dds_version() -> str | None:
+    if "fastrtps" not in get_rmw_implementation_identifier():  # which loads the middleware
+        return None
+    return next((version for version in VERSIONS if _has_mapped(f"/lib{version.lower()}.so")), None)
+
+
+def _has_own_profile() -> bool:
+    return any(
+        os.environ.get(f"{version}_DEFAULT_PROFILES_FILE") or Path(f"DEFAULT_{version}_PROFILES.xml").exists()
+        for version in VERSIONS
+    )
+
+
+def _take_over_discovery() -> str:
+    """If ROS would confine discovery, have it leave that to the profiles that this returns."""
+    if not (peers := _named_peers()):
+        return ""
+    os.environ.pop("ROS_LOCALHOST_ONLY", None)
+    # With NONE, a Fast DDS that passes over the profiles fails to start, instead of multicasting.
+    os.environ.update({RANGE: "SYSTEM_DEFAULT", TRANSPORTS: "NONE"})
+    period = LOOPBACK_PERIOD if len(peers) == 1 else NETWORK_PERIOD
+    return DISCOVERY.format(buffer=BUFFER, peers="".join(map(PEER.format, peers)), period=period)
 
 
 def _named_peers() -> list[str]:
@@ -76,7 +102,3 @@ def _named_peers() -> list[str]:
         return ["127.0.0.1", *(socket.gethostbyname(name) for name in names.split(";") if name)]
     except (OSError, UnicodeError) as error:
         raise InputError(f"a host of ROS_STATIC_PEERS={names} cannot be found: {error}") from None
-
-
-def _has_own_profile() -> bool:
-    return any(map(os.environ.get, PROFILE_VARIABLES)) or any(map(os.path.exists, FOLDER_PROFILES))
