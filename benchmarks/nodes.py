@@ -1,13 +1,14 @@
-"""Measures the nodes: latency, idle load, a storm of goals, a long patrol, and how soon faults brake.
+"""Measures the nodes: latency, idle load, a storm of goals, a long patrol, and a lossy link.
 
-./run python -m benchmarks.nodes latency | idle | storm | patrol | faults
+./run python -m benchmarks.nodes latency | idle | storm | patrol | loss
+
+`loss` needs root and nftables.
 """
 
 import argparse
-import math
 import os
 import random
-import signal
+import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -15,13 +16,13 @@ from time import monotonic, time
 
 import numpy as np
 from action_msgs.msg import GoalStatus, GoalStatusArray
-from geometry_msgs.msg import Twist, Wrench
+from geometry_msgs.msg import Wrench
 from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from benchmarks.foreign_base import FAULTS, Base, spoil
+from benchmarks.hosts import leave_only_the_executor, on_host, two_hosts
 from benchmarks.rig import ROOMS, Rig, write_parameters, write_yaml
-from comp_ltl_ros.errors import Code
+from comp_ltl_ros.nodes.transport import robust_transport
 
 DEMO = "F(blue & box & F(purple & sphere)) & G !white"
 PATROL = "GF(blue & box) & GF(purple & sphere) & G !white"
@@ -161,57 +162,40 @@ def patrol(args, folder):
         )
 
 
-def faults(args, folder):
-    """From each fault until a wheeled base with no time-out of its own gets a zero that stands."""
-    with Rig(write_yaml(folder / "rooms.yaml", ROOMS), file="robot.launch.xml", robot="diff_drive") as rig:
-        base, driven = Base(rig), []
-        rig.node.create_subscription(Twist, "cmd_vel", lambda twist: driven.append((monotonic(), twist)), 100)
-        causes = {
-            name: lambda _, f=fault: setattr(base, "tamper", spoil(*f[:2])) for name, fault in FAULTS.items()
-        }
-        causes["cancel"] = lambda mission: mission.cancel()
-        for name, number in [
-            ("planner", signal.SIGKILL),
-            ("region_labeler", signal.SIGKILL),
-            ("planner", signal.SIGINT),
-            ("policy_executor", signal.SIGINT),
-            ("policy_executor", signal.SIGTERM),
-        ]:
-            causes[f"{number.name} to {name}"] = lambda _, n=name, s=number: rig.stack.processes[
-                n
-            ].send_signal(s)
-        for name, cause in causes.items():
-            if args.only not in name:
-                continue
-            delays = []
-            for _ in range(args.repeats):
-                base.reset()
-                rig.revive()
-                mission = rig.send_and_speed_up("F far & G !pit")
-                began = monotonic()
-                cause(mission)
-                outcome = mission.wait()
-                rig.client.spin_until(lambda: False, 1.5)
-                last = max(
-                    index for index, (_, twist) in enumerate(driven) if twist.linear.x or twist.angular.z
-                )
-                delays.append(driven[last + 1][0] - began if driven[last + 1 :] else math.inf)
-                assert outcome.code is not Code.OK
-                if name.startswith("SIG"):
-                    rig.stack.processes[name.split()[-1]].wait()
-            figures = f"median {np.median(delays):.2f} s, worst {max(delays):.2f} s of {len(delays)}"
-            print(f"{name}: {figures}, {outcome.code.name}: {outcome.message}", flush=True)
+def loss(args, folder):
+    """Missions with the executor on one host, the planner and the labeler on another, and packets lost."""
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
+    rule = f'iifname "wire" numgen random mod 100 < {args.percent} drop'
+    table = f"table ip loss {{ chain input {{ type filter hook input priority 0; {rule}; }}; }}"
+    with (
+        two_hosts() as (robot, desk),
+        on_host(robot),
+        robust_transport(),  # for the client, as in `comp-ltl send`
+        Rig(write_yaml(folder / "rooms.yaml", ROOMS), simulator="builtin", discovery="SUBNET") as rig,
+    ):
+        leave_only_the_executor(rig, desk)
+        rig.finish(rig.client.send("F pickup"))
+        for host in (robot, desk):
+            subprocess.run(["ip", "netns", "exec", host, "nft", table], check=True)
+        endings, times = Counter(), []
+        for number in range(args.missions):
+            began = monotonic()
+            outcome = rig.client.send("F pickup" if number % 2 else "F dropoff").wait()
+            endings[outcome.message or outcome.code.name] += 1
+            times.append(monotonic() - began)
+        print(dict(endings))
+        summary("a mission", times)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    measures = {measure.__name__: measure for measure in (latency, idle, storm, patrol, faults)}
+    measures = {measure.__name__: measure for measure in (latency, idle, storm, patrol, loss)}
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--goals", type=int, default=1000)
     parser.add_argument("--hours", type=float, default=8.0, help="of simulated patrol")
     parser.add_argument("--speed", type=float, default=30.0, help="of the simulator in the patrol")
-    parser.add_argument("--repeats", type=int, default=3, help="of each fault")
-    parser.add_argument("--only", default="", help="the faults with this text in their name, such as SIGKILL")
+    parser.add_argument("--percent", type=int, default=10, help="of the packets that the link loses")
+    parser.add_argument("--missions", type=int, default=100, help="over the lossy link")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         measures[args.measure](args, Path(folder))

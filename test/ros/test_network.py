@@ -1,32 +1,29 @@
 """The transport, and nodes on two hosts. Nothing here can leave the network namespaces."""
 
-import ctypes
 import json
 import multiprocessing
 import os
-import shutil
-import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
 
+from benchmarks.hosts import leave_only_the_executor, on_host, set_link, two_hosts
 from benchmarks.rig import HUNG, Rig
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.nodes.transport import BUFFER, RANGE
 
-CLONE_NEWNET = 0x40000000
 OWN_PROFILE = """<profiles>
   <participant profile_name="own" is_default_profile="true"><rtps/></participant>
 </profiles>"""
 START = """
 import rclpy
 from std_msgs.msg import String
-from comp_ltl_ros.nodes.transport import shares_memory, udp_only
-with udp_only():
+from comp_ltl_ros.nodes.transport import shares_memory, robust_transport
+with robust_transport():
     rclpy.init()
     node = rclpy.create_node("probe")
 """
@@ -48,66 +45,40 @@ subprocess.run("tc -json -statistics qdisc show dev wire".split(), check=True)
 """
 
 
-def ip(*arguments):
-    subprocess.run(["ip", *arguments], check=True)
-
-
 @pytest.fixture
 def hosts():
-    """Two network namespaces that are joined to each other and to nothing else."""
-    names = [f"comp_ltl_{os.getpid()}_{role}" for role in ("robot", "desk")]
-    if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", names[0]]).returncode:
-        pytest.skip("network namespaces need root and iproute2")
-    try:
-        ip("netns", "add", names[1])
-        ip("-n", names[0], "link", "add", "wire", "type", "veth", "peer", "name", "wire", "netns", names[1])
-        for number, name in enumerate(names, start=1):
-            ip("-n", name, "address", "add", f"10.77.0.{number}/24", "dev", "wire")
-            ip("-n", name, "link", "set", "lo", "up")
-            ip("-n", name, "link", "set", "wire", "up")
-            ip("-n", name, "route", "add", "224.0.0.0/4", "dev", "wire")
-        yield names
-    finally:
-        for name in names:
-            subprocess.run(["ip", "netns", "delete", name])
-
-
-@contextmanager
-def on_host(name):
-    """Put this thread, and so what it opens and starts, into a network namespace."""
-    setns = ctypes.CDLL(None).setns
-    with Path("/proc/thread-self/ns/net").open() as before, Path("/run/netns", name).open() as host:
-        assert setns(host.fileno(), CLONE_NEWNET) == 0
+    with ExitStack() as stack:
         try:
-            yield
-        finally:
-            assert setns(before.fileno(), CLONE_NEWNET) == 0
+            names = stack.enter_context(two_hosts())
+        except (OSError, subprocess.CalledProcessError):
+            pytest.skip("network namespaces need root and iproute2")
+        yield names
 
 
-def test_the_executor_on_another_host_stops_when_the_link_is_cut(rooms_file, hosts, monkeypatch):
+def test_a_remote_executor_bears_lost_packets_and_stops_when_the_link_is_cut(rooms_file, hosts, monkeypatch):
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
-    # Fast DDS lists the network interfaces once in a process, and this one may have done so already.
+    # This process may have started ROS on another host already.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         fresh.submit(cut_and_mend_the_link, rooms_file, *hosts).result()
 
 
 def cut_and_mend_the_link(rooms_file, robot, desk):
     with on_host(robot), Rig(rooms_file, simulator="builtin", discovery="SUBNET") as rig:
-        with on_host(desk):
-            for name in ("planner", "region_labeler"):
-                rig.stack.processes[name].send_signal(signal.SIGKILL)
-                rig.stack.processes[name].wait()
-                rig.stack.start(name)
-        rig.revive()
+        leave_only_the_executor(rig, desk)
+        rig.finish(rig.client.send("F kitchen"))
+
+        queue = ["tc", "-n", desk, "qdisc", "replace", "dev", "wire", "root", "pfifo", "limit"]
+        subprocess.run([*queue, "0"], check=True)  # the planner's orders for the next goal are lost
+        threading.Timer(0.4, subprocess.run, [[*queue, "1000"]]).start()
         rig.finish(rig.client.send("F pickup"))
 
         rig.reset()
         mission = rig.send_and_speed_up("F far")
-        ip("-n", desk, "link", "set", "wire", "down")
+        set_link(desk, "down")
         assert mission.wait().code is Code.NODE_LOST
         assert (rig.speed < 0.01, rig.point[0] < 3.7) == (True, True)
 
-        ip("-n", desk, "link", "set", "wire", "up")
+        set_link(desk, "up")
         stopped = rig.point
         rig.revive()
         assert rig.point == pytest.approx(stopped, abs=0.01)
