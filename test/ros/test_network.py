@@ -66,6 +66,7 @@ def cut_and_mend_the_link(rooms_file, robot, desk):
     with on_host(robot), Rig(rooms_file, simulator="builtin", discovery="SUBNET") as rig:
         leave_only_the_executor(rig, desk)
         rig.finish(rig.client.send("F kitchen"))
+        rig.run_for(3.5)  # until no heartbeat is due for that goal, which would show the loss too
 
         queue = ["tc", "-n", desk, "qdisc", "replace", "dev", "wire", "root", "pfifo", "limit"]
         subprocess.run([*queue, "0"], check=True)  # the planner's orders for the next goal are lost
