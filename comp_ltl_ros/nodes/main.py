@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from time import monotonic
 from typing import Any, NoReturn
 
@@ -40,6 +41,9 @@ def missing_module(error: ModuleNotFoundError) -> str:
 
 def main(name: str) -> NoReturn:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the networks are too small to gain from a second thread
+    if name in ("planner", "region_labeler") and os.sched_getscheduler(0) == os.SCHED_OTHER:
+        with suppress(OSError):  # same share of the processor, but waking never interrupts the executor
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     # rclpy's own handlers would close the context at once, and leave the last command standing.
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
