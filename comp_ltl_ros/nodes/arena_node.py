@@ -2,9 +2,11 @@
 
 import math
 from time import monotonic
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.node import Node
 
 from comp_ltl_ros.errors import InputError, MissionError
@@ -21,9 +23,8 @@ DIAGNOSTICS_PERIOD = 0.9
 class ArenaNode(Node):
     """Runs on one thread. Its time-outs use the steady clock, so they work when ROS time stands still."""
 
-    def __init__(self, name: str, idle_period: float = IDLE_PERIOD) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._idle_period = idle_period
         for required in ("arena", "robot"):
             if not parameter(self, required):
                 raise InputError(f"the parameter {required} is not set")
@@ -35,8 +36,17 @@ class ArenaNode(Node):
         self._busy = False
         self.inputs = Inputs(self)
         self._watchdog = self.create_timer(
-            idle_period, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
+            IDLE_PERIOD, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )
+
+    # rclpy's own warnings of a mismatched QoS would add two things for each topic to every wait.
+    def create_publisher(self, *arguments: Any, **options: Any) -> Any:
+        options.setdefault("event_callbacks", PublisherEventCallbacks(use_default_callbacks=False))
+        return super().create_publisher(*arguments, **options)
+
+    def create_subscription(self, *arguments: Any, **options: Any) -> Any:
+        options.setdefault("event_callbacks", SubscriptionEventCallbacks(use_default_callbacks=False))
+        return super().create_subscription(*arguments, **options)
 
     @property
     def busy(self) -> bool:
@@ -47,10 +57,13 @@ class ArenaNode(Node):
     def busy(self, busy: bool) -> None:
         if busy != self._busy:
             self._busy = self.inputs.attentive = busy
-            self._watchdog.timer_period_ns = int((BUSY_PERIOD if busy else self._idle_period) * 1e9)
-            self._watchdog.reset()
+            self.watch_every(BUSY_PERIOD if busy else IDLE_PERIOD)
             if busy:
                 self.inputs.catch_up()
+
+    def watch_every(self, period: float) -> None:
+        self._watchdog.timer_period_ns = int(period * 1e9)
+        self._watchdog.reset()
 
     def watch(self) -> None:
         """Act on whatever has stopped coming."""

@@ -24,12 +24,11 @@ class Inputs(MutuallyExclusiveCallbackGroup):
         self.attentive = False
         self._node = node
         self._streams: list[tuple[Any, Callable[[Any, dict], None]]] = []
-        # rclpy makes this subscription for use_sim_time. Unread messages would wake its event handlers too.
+        # rclpy makes this subscription for use_sim_time.
         self._clock = next((stream for stream in node.subscriptions if stream.msg_type is Clock), None)
-        self._silenced = () if self._clock is None else (self._clock, *self._clock.event_handlers)
-        for entity in self._silenced:
-            entity.callback_group = self
-            self.add_entity(entity)
+        if self._clock is not None:
+            self._clock.callback_group = self
+            self.add_entity(self._clock)
 
     def listen(self, kind: Any, topic: str, on_message: Callable[[Any, float], None], qos: QoSProfile) -> str:
         """Pass each message on with its time of arrival on the steady clock. Return the topic's full name."""
@@ -52,7 +51,7 @@ class Inputs(MutuallyExclusiveCallbackGroup):
                 deliver(*taken)
 
     def can_execute(self, entity: Any) -> bool:
-        return self.attentive and entity not in self._silenced and bool(super().can_execute(entity))
+        return self.attentive and entity is not self._clock and bool(super().can_execute(entity))
 
     def _read_clock(self) -> None:
         if self._clock is not None and (taken := _take(self._clock)):

@@ -2,6 +2,8 @@
 
 from time import monotonic
 
+from rclpy.event_handler import PublisherEventCallbacks
+
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.nodes.arena_node import ArenaNode
 from comp_ltl_ros.nodes.messages import command_topic
@@ -19,7 +21,8 @@ class Motors:
         self._node, self._robot = node, node.robot
         self._stamped = parameter(node, "enable_stamped_cmd_vel")
         self._kind, topic = command_topic(self._robot.drive, self._stamped)
-        self._publisher = node.create_publisher(self._kind, topic, 1)
+        warnings = PublisherEventCallbacks()  # of a base whose QoS does not match
+        self._publisher = node.create_publisher(self._kind, topic, 1, event_callbacks=warnings)
         self._state, self._state_time = State(0.0, 0.0), monotonic()
         self._command: Command = (0.0, 0.0)
         self._driven = 0.0

@@ -69,7 +69,7 @@ class PlannerNode(ArenaNode):
         if fault is None:
             self._startup_ends = -math.inf
         if self._mission and self._mission.outage.too_long(fault):
-            # A killed node can stall the others' messages for a moment, so its loss is the likelier cause.
+            # The loss of a node can hold up the others' messages, so it is the likelier cause.
             self._mission.goal.end(self._link.fault() or fault)
         if monotonic() - self._reported > FEEDBACK_PERIOD:  # also the client's sign that this node lives
             self._reported = monotonic()
@@ -91,6 +91,7 @@ class PlannerNode(ArenaNode):
     async def _begin(self, goal: Goal) -> None:
         """Plan for a new goal. Only one that has a plan takes the robot from the running one."""
         self.busy, planner, feed, began = True, self._planner, self._feed, monotonic()
+        feed.want_fresh(True)
         monitor = await self._newcomers.run(lambda: planner.read(goal.request.formula, lambda: not goal.open))
         goal.result.formula, goal.result.plan_seconds = str(monitor.formula), monotonic() - began
         if goal.open and self._fault(drives=not goal.request.plan_only):
@@ -212,6 +213,7 @@ class PlannerNode(ArenaNode):
             self._display.show(Plan(()))
         self.get_logger().info(f"goal ended: {goal.error or 'success'}")
         self.busy = bool(self._server.open_goals)
+        self._feed.want_fresh(self.busy)
 
     def _pause(self, response: Trigger.Response, *, paused: bool) -> Trigger.Response:
         if self._mission is None:

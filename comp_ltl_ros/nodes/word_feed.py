@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from time import monotonic
 
+from std_msgs.msg import Bool
+
 from comp_ltl_interfaces.msg import Labels, Whereabouts
 from comp_ltl_interfaces.srv import SetEvent
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.mission.labeler import Reading
-from comp_ltl_ros.nodes.arena_node import ArenaNode
-from comp_ltl_ros.nodes.messages import EVERY_LETTER, NEWEST, seconds
+from comp_ltl_ros.nodes.arena_node import IDLE_PERIOD, ArenaNode
+from comp_ltl_ros.nodes.messages import EVERY_LETTER, LATCHED, NEWEST, seconds
 from comp_ltl_ros.nodes.parameters import parameter
 
 
@@ -37,10 +39,19 @@ class WordFeed:
         self._set_event = node.create_client(SetEvent, "set_event")
         node.create_subscription(Labels, "word", self._on_labels, EVERY_LETTER)
         node.inputs.listen(Whereabouts, "whereabouts", self._on_whereabouts, NEWEST)
+        self._attention, self._wanted = node.create_publisher(Bool, "attention", LATCHED), False
+        self._attention.publish(Bool(data=False))  # in case an earlier planner died with a goal
+
+    def want_fresh(self, wanted: bool) -> None:
+        """Tell the labeler whether poses are needed promptly. If not, it may rest."""
+        if wanted != self._wanted:
+            self._wanted = wanted
+            self._attention.publish(Bool(data=wanted))
 
     def fault(self) -> MissionError | None:
         """Return why `letter` and `point` cannot be trusted now, if there is a reason."""
-        if self._reported is None and monotonic() - self._fresh > self._timeout:
+        limit = self._timeout if self._wanted else self._timeout + IDLE_PERIOD
+        if self._reported is None and monotonic() - self._fresh > limit:
             return MissionError("the region_labeler node does not answer", Code.NODE_LOST)
         return self._reported
 
