@@ -206,6 +206,17 @@ def test_a_goal_dead_astern_is_turned_to_though_neither_side_is_better(speed, ha
     assert math.cos(yaw_after_a_metre) < -0.9
 
 
+@pytest.mark.parametrize("seed", [18, 37, 54, 107, 191])  # with these, the first visit is too shallow
+def test_a_visit_that_noise_cuts_short_is_not_made_again(seed):
+    regions = [{"labels": ["a"], "circle": [1.6, 0.8, 0.3]}, {"labels": ["b"], "circle": [2.2, 2, 0.3]}]
+    content, random = arena_of(bounds=(0, 0, 4, 4)) | {"regions": regions}, np.random.default_rng(seed)
+    start = tuple(random.uniform((0.4, 0.4, -3), (1, 1.5, 3)))
+    formula = "(!b U a) & F b & G(a -> (a W G !a))"
+    supervisor, trace = drive(content, formula, DIFF_DRIVE, start, disturbance=ROUGH, seed=seed)
+    assert supervisor.error is None
+    assert [set(letter) for letter in word_of(content, trace)] == [set(), {"a"}, set(), {"b"}]
+
+
 def test_the_guard_forbids_slipping_back_and_skipping_a_visit():
     roadmap = build_roadmap(parse_arena(arena_of(a=[0, 0, 2, 2])), BALL)
     driver = Follower(roadmap, load_skills(BALL)).driver

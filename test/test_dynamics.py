@@ -121,6 +121,12 @@ def test_the_filter_passes_an_exact_pose_and_steadies_a_noisy_one():
     assert poses.update(simulator.time, State(40, 40))[:2] == (40, 40)
 
 
+def test_the_tail_of_heavy_noise_is_not_taken_for_a_jump():
+    poses, noise = PoseFilter(), np.random.default_rng(0).normal(0, 0.05, (2000, 2))
+    errors = [math.hypot(*poses.update(0.05 * step, State(*row))[:2]) for step, row in enumerate(noise)]
+    assert max(errors[100:]) < 0.03
+
+
 @pytest.mark.parametrize("robot", [BALL, replace(DIFF_DRIVE, max_speed=0.5)])
 @pytest.mark.parametrize("lag", [0, 2, 5])
 def test_the_lag_is_found_despite_wrong_dynamics(robot, lag):

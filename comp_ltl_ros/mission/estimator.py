@@ -9,6 +9,7 @@ from comp_ltl_ros.world.robot import Robot
 DRIFT = 0.001  # metres of error that one step of dead reckoning adds; a tenth of it at rest
 NOISE_MEMORY = 50  # poses over which the noise is averaged
 JUMP = 0.15  # metres; a pose this far from the expected one is a correction, not noise
+OUTLIER = 6  # standard deviations of the noise, which a correction must exceed too
 LONGEST_GAP = 0.5  # seconds over which dead reckoning is trusted
 
 MAX_LAG = 6  # control steps
@@ -41,7 +42,7 @@ class PoseFilter:
         moved = complex(last.vx + sensed.vx, last.vy + sensed.vy) * dt / 2
         expected = complex(last.x, last.y) + moved
         surprise = complex(sensed.x, sensed.y) - expected
-        if abs(surprise) > JUMP:
+        if abs(surprise) > max(JUMP, OUTLIER * math.sqrt(self._noise)):
             self._variance = math.inf
             return sensed
         jitter = complex(sensed.x - before.x, sensed.y - before.y) - moved  # holds the noise of two poses
@@ -57,6 +58,11 @@ class PoseFilter:
         position = expected + gain * surprise
         self._estimate = sensed._replace(x=position.real, y=position.imag)
         return self._estimate
+
+    def corrected(self, state: State) -> State:
+        """Take the noise out of the latest measurement, or out of a state that was reckoned from it."""
+        estimate, sensed = self._estimate or self._sensed, self._sensed
+        return state._replace(x=state.x + (estimate.x - sensed.x), y=state.y + (estimate.y - sensed.y))
 
 
 class Predictor:

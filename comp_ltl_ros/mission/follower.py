@@ -137,7 +137,16 @@ class Follower:
 
     def step(self, time: float, sensed: State, returns: Floats | None = None) -> Command:
         """Return the next command. `returns` are the laser's (k, 2) points, placed by the sensed pose."""
-        estimate = self._filter.update(time, sensed)
+        self.sense(time, sensed)
+        return self.act(time, sensed, returns)
+
+    def sense(self, time: float, sensed: State) -> None:
+        """Take in a pose. Given all of them and no others, the follower's estimate is the labeler's."""
+        self._filter.update(time, sensed)
+
+    def act(self, time: float, sensed: State, returns: Floats | None = None) -> Command:
+        """Like `step`, for the pose last given to `sense` or a state reckoned from it."""
+        estimate = self._filter.corrected(sensed)
         self.driver.uncertainty = self._filter.error
         state = self._predictor.predict(estimate)
         self._resting_since = min(self._resting_since, time) if sensed.speed < STOPPED_SPEED else math.inf

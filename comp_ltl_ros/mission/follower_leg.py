@@ -32,6 +32,7 @@ AT_THE_DOOR = 0.8  # metres from the goal
 LOST = 1.5  # metres from the way
 WARY = 1.0  # seconds at a top speed of 1
 LOOK_EVERY = 0.14  # seconds between checks that the way is clear of unmapped obstacles
+SLIP = 0.005  # metres of retreat from a door, on top of the position's error
 CREEPING = 0.1  # of top speed
 _SHARES = np.linspace(0, 1, 16)
 
@@ -41,7 +42,7 @@ class Verdict(Enum):
     DONE = auto()
     STRAYED = auto()  # out of sight of the way
     STALLED = auto()
-    OFF_COURSE = auto()  # in a cell that the leg was not to enter
+    OFF_COURSE = auto()  # in a cell that the leg was not to enter, or slipping out of its target
 
 
 class Driver:
@@ -80,6 +81,7 @@ class LegRun:
         self._wary_until = -math.inf
         self._next_look = time + LOOK_EVERY / 10  # not before the first step has chosen a goal
         self._position: complex | None = None
+        self._depth, self._deepest = math.inf, -math.inf  # past the door, so negative before it
         self.distance_left = path_length(goals.routes[0])
         self._least_left, self._progress_time = math.inf, time
 
@@ -108,6 +110,8 @@ class LegRun:
         if self._cell not in (course.source, course.target):
             passed = self._cell == course.following and self.distance_left < LOST
             return Verdict.DONE if passed else Verdict.OFF_COURSE
+        if course.turns_back and self._slips_out(state):
+            return Verdict.OFF_COURSE
         if time - self._progress_time > self._driver.patience:
             return Verdict.STALLED
         return Verdict.STRAYED if self._has_strayed(state) else Verdict.UNDER_WAY
@@ -206,6 +210,20 @@ class LegRun:
         door = self._edges(end.real, end.imag, abs(end - start) + course.depth, DOOR)
         gaps = np.hypot(*door.seen_from(move.real[:, None], move.imag[:, None]).nearest_points())
         return bool(gaps.min(axis=1, initial=math.inf).max() >= course.depth)
+
+    def _slips_out(self, state: State) -> bool:
+        """Say whether a visit is ending before it got deep enough to be sure of.
+
+        Going in again could break the formula, and so could going on. Only the word can tell which is safe.
+        """
+        if self.distance_left > AT_THE_DOOR:
+            return False
+        door, error = self._edges(state.x, state.y, AT_THE_DOOR, DOOR), self._driver.uncertainty
+        gap = float(np.hypot(*door.seen_from(state.x, state.y).nearest_points()).min(initial=math.inf))
+        before, self._depth = self._depth, gap if self._cell == self._course.target else -gap
+        if self._depth > max(before, -2 * error):
+            self._deepest = max(self._deepest, self._depth)
+        return self._depth < min(self._deepest, BUFFER) - SLIP - error
 
     def _has_strayed(self, state: State) -> bool:
         if self._cell != self._course.source:

@@ -119,6 +119,7 @@ class PolicyExecutor(ArenaNode):
         self._lease, self._renewed = lease.data, monotonic()
 
     def _on_pose(self, time: float, state: State) -> None:
+        self._follower.sense(time, state)
         self._motors.note_pose(state)
         self._scans.note_pose(time, state)
         self._known = time, self._now()
@@ -145,13 +146,13 @@ class PolicyExecutor(ArenaNode):
             self._overdue.timer_period_ns = int(wait * 1e9)
             self._overdue.reset()
         if self._goal is None and self._motors.engaged:
-            self._follower.step(time, state)  # halted; so that its estimate of the lag sees the braking
+            self._follower.act(time, state)  # halted; so that its estimate of the lag sees the braking
         if self._goal is None or self._fault():
             self._motors.brake()
             return
         goal, follower, returns = self._goal, self._follower, self._scans.returns()
         self._discovered = -math.inf
-        self._motors.drive(follower.step(time, state, returns))
+        self._motors.drive(follower.act(time, state, returns))
         if follower.status is Status.ARRIVED:
             goal.end()
         elif follower.status is Status.BLOCKED:

@@ -62,7 +62,7 @@ def test_noisy_poses_write_no_extra_letters(rig):
 
     rig.base.tamper = spoil(Odometry, shake)
     rig.run_for(1)
-    word = rig.finish(rig.client.send("F(kitchen & F dropoff)")).word
+    word = rig.finish(rig.client.send("F(kitchen & F dropoff) & G(kitchen -> (kitchen W G !kitchen))")).word
     assert [set(letter) for letter in word] == [set(), {"kitchen"}, set(), {"dropoff"}]
 
 
