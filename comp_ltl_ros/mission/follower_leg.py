@@ -223,7 +223,7 @@ class LegRun:
         before, self._depth = self._depth, gap if self._cell == self._course.target else -gap
         if self._depth > max(before, -2 * error):
             self._deepest = max(self._deepest, self._depth)
-        return self._depth < min(self._deepest, BUFFER) - SLIP - error
+        return self._depth < min(self._deepest - SLIP - error, BUFFER)
 
     def _has_strayed(self, state: State) -> bool:
         if self._cell != self._course.source:
