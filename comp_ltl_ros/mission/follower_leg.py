@@ -82,6 +82,7 @@ class LegRun:
         self._next_look = time + LOOK_EVERY / 10  # not before the first step has chosen a goal
         self._position: complex | None = None
         self._depth, self._deepest = math.inf, -math.inf  # past the door, so negative before it
+        self._slipping = False
         self.distance_left = path_length(goals.routes[0])
         self._least_left, self._progress_time = math.inf, time
 
@@ -223,7 +224,9 @@ class LegRun:
         before, self._depth = self._depth, gap if self._cell == self._course.target else -gap
         if self._depth > max(before, -2 * error):
             self._deepest = max(self._deepest, self._depth)
-        return self._depth < min(self._deepest - SLIP - error, BUFFER)
+        retreat = 0.0 if self._slipping else SLIP + error  # only getting as deep again ends a slip
+        self._slipping = self._depth < min(self._deepest - retreat, BUFFER)
+        return self._slipping
 
     def _has_strayed(self, state: State) -> bool:
         if self._cell != self._course.source:
