@@ -9,6 +9,7 @@ import pytest
 import shapely
 from nav_msgs.msg import Path
 from rclpy.action import ActionClient
+from std_msgs.msg import Bool
 from visualization_msgs.msg import MarkerArray
 
 from benchmarks.rig import HUNG, Rig
@@ -255,6 +256,16 @@ def test_the_executor_drives_task_expressions_without_the_planner(rig):
     assert execute(tasks=["(dock | kitchen) & !kitchen"]) is Code.OK
     assert rig.visited() == ["dock"]
     action.destroy()
+
+
+def test_the_labeler_is_asked_for_attention_only_during_a_goal(rig):
+    wanted = []
+    feed = rig.node.create_subscription(Bool, "attention", lambda flag: wanted.append(flag.data), LATCHED)
+    rig.until(lambda: wanted)
+    rig.finish(rig.client.send("F kitchen"))
+    rig.until(lambda: len(wanted) == 3)
+    rig.node.destroy_subscription(feed)
+    assert wanted == [False, True, False]
 
 
 def test_latecomers_get_the_labels_the_markers_and_the_plan(rig):
