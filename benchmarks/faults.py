@@ -121,6 +121,8 @@ def measure(rig, mend, causes, args):
             rig.client.spin_until(lambda: False, 1.5)
             assert outcome.code is not Code.OK
             delays.append((braking_seen(speeds) if name == SILENT else rest_commanded(commands)) - began)
+            if name.startswith(("SIGINT", "SIGTERM", "SIGKILL")):  # or it would not be restarted
+                rig.stack.processes[name.split()[-1]].wait(10)
             codes.add(outcome.code.name)
             entered += "pit" in rig.visited()
         figures = f"median {np.median(delays):.2f} s, worst {max(delays):.2f} s of {len(delays)}"
