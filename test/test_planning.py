@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,6 +90,19 @@ def test_a_patrol_is_joined_where_it_is_nearest():
     regions = {"a": [3, 1, 0.4], "b": [20, 1, 0.3], "c": [20, 9, 0.2]}
     plan = planner_for([0, 0, 22, 10], regions).plan("GF a & GF b & GF c", (5, 1))
     assert word_of(plan.prefix) == "a"
+
+
+def owing(planner, monitor, visit):
+    """Return the monitor with the extra obligation to make one visit."""
+    return replace(monitor, alternatives=(monitor.alternatives[0] + planner.read(visit).alternatives[0],))
+
+
+def test_a_patrol_first_finishes_the_lap_under_way():
+    planner = planner_for([0, 0, 22, 4], {"a": [3, 1, 0.4], "b": [20, 1, 0.4], "c": [1, 3, 0.4]})
+    monitor = planner.read("GF a & GF b & G !c")
+    assert word_of(planner.plan(monitor, (5, 1)).prefix) == "a"
+    assert word_of(planner.plan(monitor, (5, 1), patrol=owing(planner, monitor, "F b")).prefix)[0] == "b"
+    assert word_of(planner.plan(monitor, (5, 1), patrol=owing(planner, monitor, "F c")).prefix) == "a"
 
 
 @pytest.mark.parametrize(("gap", "word"), [(0.008, "b"), (-0.008, "b"), (0.2, "_ b"), (-0.2, "ab b")])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.shapes import Floats, path_length
 
 
@@ -10,8 +11,10 @@ class Leg:
     """One step of a plan: drive into a neighbouring place and enter nothing else."""
 
     task: str  # the composed skill, such as "blue & box"
-    letter: frozenset[str]  # the labels of the place entered
+    letter: Letter  # the labels of the place entered
     route: Floats  # from the end of the leg before to this leg's entry point
+    # Letters that may or may not be read before `letter`: thin strips, and the stretches between them.
+    via: tuple[Letter, ...] = ()
 
     @property
     def length(self) -> float:

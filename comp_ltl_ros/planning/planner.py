@@ -18,7 +18,7 @@ from comp_ltl_ros.planning.legs import lay_out
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.pruned import label_edges, prune
 from comp_ltl_ros.planning.reasons import why_no_plan
-from comp_ltl_ros.planning.search import best_run
+from comp_ltl_ros.planning.search import best_run, finish_lap
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.waiting import run_until_change
 from comp_ltl_ros.world.roadmap import Roadmap
@@ -61,17 +61,26 @@ class Planner:
         return build_monitor(parse_formula(text, self.roadmap.arena.propositions), start_deadline(cancelled))
 
     def plan(
-        self, mission: str | Monitor, point: Point | None = None, cancelled: Callable[[], bool] | None = None
+        self,
+        mission: str | Monitor,
+        point: Point | None = None,
+        cancelled: Callable[[], bool] | None = None,
+        *,
+        patrol: Monitor | None = None,
     ) -> Plan:
         """Plan a formula from a point, or the rest of a mission whose monitor has read the word so far.
 
         The point defaults to the arena's start. Raises NoPlanError with the reason if there is no plan.
+
+        `patrol` is the same monitor with extra obligations for what the lap under way still owes. An endless
+        plan meets those in its prefix, so that replanning does not start the lap again.
         """
         monitor = self.read(mission, cancelled) if isinstance(mission, str) else mission
         point = self.roadmap.start_pose() if point is None else point
         arena, cells = self.roadmap.arena, self.roadmap.cells
         events = frozenset(arena.events) & (monitor.letter or frozenset())
-        monitor = monitor.after(cells.letters[cells.locate(point)] | events)
+        letter = cells.letters[cells.locate(point)] | events
+        monitor, patrol = monitor.after(letter), patrol and patrol.after(letter)
         if monitor.satisfied_by_staying:
             return Plan(())
 
@@ -80,10 +89,11 @@ class Planner:
         problem = self.system.problem(starts, events)
         if run := best_run(problem, monitor, checkpoint):
             if self.abstraction == "cells":
-                return lay_out(self.system, starts, run)
+                return lay_out(self.system, starts, finish_lap(run, problem, patrol, checkpoint))
             run, skills = label_only_run(self.paper_systems[1], problem, monitor, checkpoint)
             return replace(lay_out(self.system, starts, run), label_skills=skills)
         changeable = monitor.formula.names.intersection(arena.events)
-        if changeable and (waiting := run_until_change(problem, monitor, changeable, checkpoint)):
+        patrol = patrol if self.abstraction == "cells" else None
+        if changeable and (waiting := run_until_change(problem, monitor, patrol, changeable, checkpoint)):
             return replace(lay_out(self.system, starts, waiting[0]), waits_for=waiting[1])
         raise NoPlanError(why_no_plan(self.roadmap, problem, monitor, point, start_deadline(cancelled, 0.2)))

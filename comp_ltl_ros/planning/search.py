@@ -1,11 +1,13 @@
 """The product search: the cheapest run of a transition system that meets some obligations."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from comp_ltl_ros.errors import LimitError
 from comp_ltl_ros.logic.monitor import Monitor, Obligation
 from comp_ltl_ros.planning.astar import AStar
 from comp_ltl_ros.planning.cycles import cheapest_cycle
@@ -25,6 +27,14 @@ def best_run(problem: Problem, monitor: Monitor, checkpoint: Checkpoint) -> Run 
     if not runs:
         return None
     return replace(min(runs, key=lambda run: run.rank), optimal=all(run.optimal for run in runs))
+
+
+def finish_lap(run: Run, problem: Problem, patrol: Monitor | None, checkpoint: Checkpoint) -> Run:
+    """Replace an endless run by one whose prefix also meets what `patrol` owes, if the search finds one."""
+    if run.cycle is not None and patrol is not None:
+        with contextlib.suppress(LimitError):
+            return best_run(problem, patrol, checkpoint) or run
+    return run
 
 
 def meet(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkpoint) -> Run | None:

@@ -7,7 +7,7 @@ import numpy as np
 from comp_ltl_ros.logic.monitor import Monitor
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem, Run
-from comp_ltl_ros.planning.search import best_run
+from comp_ltl_ros.planning.search import best_run, finish_lap
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.graph import build_graph
 
@@ -17,7 +17,7 @@ _AFTER_CHANGE = 3.0  # driving costs this many times more after a change, so wha
 
 
 def run_until_change(
-    problem: Problem, monitor: Monitor, events: Letter, checkpoint: Checkpoint
+    problem: Problem, monitor: Monitor, patrol: Monitor | None, events: Letter, checkpoint: Checkpoint
 ) -> tuple[Run, tuple[str, ...]] | None:
     """Return what the robot can do before some of the events must change, and which those are.
 
@@ -42,13 +42,10 @@ def run_until_change(
     places = np.concatenate([graph.place + copy * len(problem.letters) for copy in range(len(flips))])
     source, target, cost = (np.concatenate(column) for column in zip(*edges, strict=True))
     letters = [letter ^ flip for flip in flips for letter in problem.letters]
-    run = best_run(
-        Problem(build_graph(source, target, cost, places), letters, problem.starts),
-        monitor,
-        checkpoint,
-    )
-    if run is None:
+    changing = Problem(build_graph(source, target, cost, places), letters, problem.starts)
+    if (run := best_run(changing, monitor, checkpoint)) is None:
         return None
+    run = finish_lap(run, changing, patrol, checkpoint)
 
     path = run.prefix if run.cycle is None else np.concatenate([run.prefix, run.cycle[1:]])
     changed = frozenset().union(*(flips[copy] for copy in np.unique(path // size)))
