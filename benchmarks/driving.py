@@ -160,18 +160,18 @@ class Bench:
         )
         follower = Follower(roadmap, skills, guarded=not args.no_guard)
         monitor = planner.read(mission.formula)
-        supervisor, trace = run_mission(planner, monitor, follower, simulator, laser=args.unmapped)
+        runner, trace = run_mission(planner, monitor, follower, simulator, laser=args.unmapped)
         judged, run.seconds = self.faults(trace, run), trace.rows[-1][0]
         self.counts.update(["missions", f"kind: {mission.kind}", *(f"judged: {fault}" for fault in judged)])
-        if judged or supervisor.error:
-            self.counts.update([f"ended: {supervisor.error.code.name if supervisor.error else 'OK'}"])
-            print(run.name, mission.formula, judged, supervisor.error, flush=True)
+        if judged or runner.error:
+            self.counts.update([f"ended: {runner.error.code.name if runner.error else 'OK'}"])
+            print(run.name, mission.formula, judged, runner.error, flush=True)
         else:
             self.successes.append(run)
         self.counts.update(
             {
-                "succeeded": int(not judged and not supervisor.error),
-                "replanned": int(supervisor.plan is not supervisor.first_plan),
+                "succeeded": int(not judged and not runner.error),
+                "replanned": int(runner.plan is not runner.first_plan),
                 "unmapped obstacles": len(boxes),
                 "steps": follower.driver.steps,
                 "guarded steps": follower.driver.guarded_steps,

@@ -91,7 +91,7 @@ def simulate(
     follower = Follower(roadmap, load_skills(roadmap.robot, Path(skills) if skills else None, device))
     simulator = Simulator(roadmap.arena, roadmap.robot, roadmap.start_pose(start))
     timetable = [EventChange(*change) for change in events]
-    supervisor, trace = run_mission(planner, monitor, follower, simulator, laps=laps, timetable=timetable)
-    if supervisor.first_plan is None:
-        raise supervisor.error or MissionError("the mission ended without a plan")
-    return Drive(supervisor.first_plan, tuple(supervisor.word), trace, supervisor.error)
+    runner, trace = run_mission(planner, monitor, follower, simulator, laps=laps, timetable=timetable)
+    if runner.first_plan is None:
+        raise runner.error or MissionError("the mission ended without a plan")
+    return Drive(runner.first_plan, tuple(runner.word), trace, runner.error)

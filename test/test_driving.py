@@ -47,11 +47,11 @@ def drive(content, formula, robot, start=(-3, -2, 0), *, margin=0.05, skills=Non
     planner = Planner(build_roadmap(parse_arena(content), robot, margin))
     follower = Follower(planner.roadmap, skills or load_skills(robot), guarded=guarded)
     simulator = Simulator(planner.roadmap.arena, robot, start, **world)
-    supervisor, trace = run_mission(
+    runner, trace = run_mission(
         planner, planner.read(formula), follower, simulator, laser="unmapped" in world
     )
     assert simulator.state.speed < STOPPED_SPEED
-    return supervisor, trace
+    return runner, trace
 
 
 def word_of(content, trace):
@@ -113,11 +113,11 @@ def test_random_missions_write_the_planned_word_without_contact(robot, disturban
     while driven < 6:
         content = missions.random_arena(random)
         mission = missions.random_mission(random, content)
-        supervisor, trace = drive(content, mission.formula, robot, mission.start, disturbance=disturbance)
-        if (plan := supervisor.first_plan) is None or not plan.legs:
+        runner, trace = drive(content, mission.formula, robot, mission.start, disturbance=disturbance)
+        if (plan := runner.first_plan) is None or not plan.legs:
             continue
         word, clearance = oracle.drive(content, [trace.points])
-        assert supervisor.error is None
+        assert runner.error is None
         assert clearance > 0
         assert word[1:] == [leg.letter for leg in plan.prefix + 2 * plan.cycle]
         driven += 1
@@ -130,25 +130,25 @@ def test_random_missions_write_the_planned_word_without_contact(robot, disturban
 def test_one_skill_file_serves_other_sizes_and_speeds(robot, radius, speed, acceleration):
     robot = replace(robot, radius=radius, max_speed=speed, max_acceleration=acceleration)
     content = arena_of([[0, -3, 0.2, 0], [0, 2 * radius + 0.2, 0.2, 3]], a=[1.5, -2, 2, -1])
-    supervisor, trace = drive(content, "F a", robot, (-1.5, -1, 2))
-    assert supervisor.error is None
+    runner, trace = drive(content, "F a", robot, (-1.5, -1, 2))
+    assert runner.error is None
     assert 0.4 * speed < np.hypot(*np.diff(trace.points, axis=0).T).max() / PERIOD < 1.01 * speed
 
 
 @both_robots
 def test_it_keeps_its_speed_from_one_leg_to_the_next(robot):
     content = arena_of(a=[-1, -3, 0, 3], b=[0, -3, 0.3, 3], c=[3, -3, 4, 3])
-    supervisor, trace = drive(content, "F c", robot, (-3.5, 0, 0))
+    runner, trace = drive(content, "F c", robot, (-3.5, 0, 0))
     x, speeds = trace.points[1:, 0], np.diff(trace.points[:, 0]) / PERIOD
-    assert supervisor.error is None
+    assert runner.error is None
     assert speeds[(x > -1.5) & (x < 1.5)].min() > 0.7
 
 
 @both_robots
 def test_a_small_goal_in_front_of_a_hazard_is_not_overshot(robot):
     content = arena_of(a=[2, -0.07, 2.14, 0.07], lava=[2.14, -2, 3, 2])
-    supervisor, trace = drive(content, "F a & G !lava", robot, (-3, 0, 0), disturbance=ROUGH)
-    assert supervisor.error is None
+    runner, trace = drive(content, "F a & G !lava", robot, (-3, 0, 0), disturbance=ROUGH)
+    assert runner.error is None
     assert word_of(content, trace) == [set(), {"a"}]
 
 
@@ -156,16 +156,16 @@ def test_a_small_goal_in_front_of_a_hazard_is_not_overshot(robot):
 @pytest.mark.parametrize("start", [(-3.8, -2.8, -2), (1, 0, 0), (0.999, 2, 3), (2.001, -1, 1)])
 def test_starts_against_a_wall_or_on_a_border(robot, start):
     content = arena_of(a=[3, -2, 3.5, -1.5], b=[1, -1, 2, 2])
-    supervisor, trace = drive(content, "F(a & F b)", robot, start)
-    assert supervisor.error is None
+    runner, trace = drive(content, "F(a & F b)", robot, start)
+    assert runner.error is None
     assert word_of(content, trace)[-3:] == [{"a"}, set(), {"b"}]
 
 
 @both_robots
 def test_a_wide_margin_is_kept_while_driving(robot):
     content = arena_of([[-1, -3, -0.8, 0.5]], a=[3, -2.5, 4, -1], lava=[1, -3, 2, 0])
-    supervisor, trace = drive(content, "F a & G !lava", robot, margin=0.3)
-    assert supervisor.error is None
+    runner, trace = drive(content, "F a & G !lava", robot, margin=0.3)
+    assert runner.error is None
     assert distance(trace, [1, -3, 2, 0]) > 0.24
     assert distance(trace, [-1, -3, -0.8, 0.5]) > 0.24 + robot.radius
 
@@ -187,9 +187,9 @@ def test_the_guard_holds_a_reckless_actor(robot):
     unguarded = []
     for seed, disturbance in enumerate([UNDISTURBED, ROUGH] * 2):
         arguments = content, "F a & G !lava", robot, (-1.5, 0, 0)
-        supervisor, trace = drive(*arguments, skills=reckless(robot, seed), disturbance=disturbance)
+        runner, trace = drive(*arguments, skills=reckless(robot, seed), disturbance=disturbance)
         word, clearance = oracle.drive(content, [trace.points])
-        assert supervisor.error is None or supervisor.error.code is Code.STALLED
+        assert runner.error is None or runner.error.code is Code.STALLED
         assert word in ([set()], [set(), {"a"}])
         assert clearance > 0
         unguarded.append(drive(*arguments, skills=reckless(robot, seed), guarded=False)[0].error)
@@ -200,8 +200,8 @@ def test_the_guard_holds_a_reckless_actor(robot):
 @pytest.mark.parametrize("half_width", [0.4, 3])
 def test_a_goal_dead_astern_is_turned_to_though_neither_side_is_better(speed, half_width):
     corridor = arena_of(bounds=(-3, -half_width, 3, half_width), a=[-2.5, -0.2, -2, 0.2])
-    supervisor, trace = drive(corridor, "F a", replace(DIFF_DRIVE, max_speed=speed), (1, 0, 0))
-    assert supervisor.error is None
+    runner, trace = drive(corridor, "F a", replace(DIFF_DRIVE, max_speed=speed), (1, 0, 0))
+    assert runner.error is None
     yaw_after_a_metre = next(row[3] for row in trace.rows if row[1] < 0)
     assert math.cos(yaw_after_a_metre) < -0.9
 
@@ -212,8 +212,8 @@ def test_a_visit_that_noise_cuts_short_is_not_made_again(seed):
     content, random = arena_of(bounds=(0, 0, 4, 4)) | {"regions": regions}, np.random.default_rng(seed)
     start = tuple(random.uniform((0.4, 0.4, -3), (1, 1.5, 3)))
     formula = "(!b U a) & F b & G(a -> (a W G !a))"
-    supervisor, trace = drive(content, formula, DIFF_DRIVE, start, disturbance=ROUGH, seed=seed)
-    assert supervisor.error is None
+    runner, trace = drive(content, formula, DIFF_DRIVE, start, disturbance=ROUGH, seed=seed)
+    assert runner.error is None
     assert [set(letter) for letter in word_of(content, trace)] == [set(), {"a"}, set(), {"b"}]
 
 
@@ -250,11 +250,11 @@ def test_the_guard_forbids_a_turn_that_swings_the_centre_back_over_a_border(mass
 @both_robots
 def test_an_obstacle_that_only_the_laser_sees_is_driven_round_without_a_new_plan(robot):
     box = [-0.4, -0.35, 0.3, 0.4]
-    supervisor, trace = drive(
+    runner, trace = drive(
         arena_of(a=[3, -0.2, 3.4, 0.2]), "F a", robot, (-3, 0, 0), unmapped=[shapely.box(*box)]
     )
-    assert supervisor.error is None
-    assert supervisor.plan is supervisor.first_plan
+    assert runner.error is None
+    assert runner.plan is runner.first_plan
     assert distance(trace, box) > robot.radius
 
 
@@ -262,12 +262,12 @@ def test_an_obstacle_that_only_the_laser_sees_is_driven_round_without_a_new_plan
 def test_a_blocked_door_leads_to_another_route_or_to_a_refusal(robot):
     plug, goal = shapely.box(0, 0.7, 0.2, 1.3), [3, 0.5, 3.5, 1.5]
     two_doors = arena_of([[0, -2, 0.2, 0.7], [0, 1.3, 0.2, 3]], a=goal)
-    supervisor, trace = drive(two_doors, "F a", robot, (-2, 1, 0), unmapped=[plug])
-    assert supervisor.error is None
+    runner, trace = drive(two_doors, "F a", robot, (-2, 1, 0), unmapped=[plug])
+    assert runner.error is None
     assert trace.points[:, 1].min() < -2
     one_door = arena_of([[0, -3, 0.2, 0.7], [0, 1.3, 0.2, 3]], a=goal)
-    supervisor, trace = drive(one_door, "F a", robot, (-2, 1, 0), unmapped=[plug])
-    assert isinstance(supervisor.error, NoPlanError)
+    runner, trace = drive(one_door, "F a", robot, (-2, 1, 0), unmapped=[plug])
+    assert isinstance(runner.error, NoPlanError)
     assert distance(trace, plug.bounds) > robot.radius
 
 

@@ -92,15 +92,15 @@ def drive_mission(planner, skills, formula, start):
     """Return the points driven, and whether the word that they spell in the shapes satisfies the formula."""
     roadmap, monitor = planner.roadmap, planner.read(formula)
     simulator = Simulator(roadmap.arena, roadmap.robot, start)
-    supervisor, trace = run_mission(planner, monitor, Follower(roadmap, skills), simulator)
-    if isinstance(supervisor.error, NoPlanError) and supervisor.first_plan is None:
+    runner, trace = run_mission(planner, monitor, Follower(roadmap, skills), simulator)
+    if isinstance(runner.error, NoPlanError) and runner.first_plan is None:
         return None
     regions = roadmap.arena.regions
     for inside in np.transpose([shapely.contains_xy(region.area, *trace.points.T) for region in regions]):
         monitor = monitor.after(
             frozenset().union(*(r.propositions for r in itertools.compress(regions, inside)))
         )
-    return trace.points, supervisor.error is None and monitor.satisfied_by_staying
+    return trace.points, runner.error is None and monitor.satisfied_by_staying
 
 
 def compare_planners(random, robot, count):

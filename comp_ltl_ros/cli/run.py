@@ -81,7 +81,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     timetable = [_event_change(entry, session.roadmap.arena.events) for entry in args.event]
     follower, simulator = prepare(session, args)
     with announced("driving"):
-        supervisor, trace = run_mission(
+        runner, trace = run_mission(
             session.planner,
             monitor,
             follower,
@@ -92,13 +92,13 @@ def execute(args: argparse.Namespace, report: Report) -> None:
             laser=bool(args.unmapped),
             planning=session.planning,
         )
-    if supervisor.first_plan is not None:
-        describe(supervisor.first_plan, report)
-        report.say(f"word: {' '.join(map(spell, supervisor.word))}")
-    report.add(word=[sorted(letter) for letter in supervisor.word])
-    driven = write_up(args, report, follower, trace, supervisor.first_plan, str(monitor.formula), monitor)
-    if supervisor.error is not None:
-        raise supervisor.error
+    if runner.first_plan is not None:
+        describe(runner.first_plan, report)
+        report.say(f"word: {' '.join(map(spell, runner.word))}")
+    report.add(word=[sorted(letter) for letter in runner.word])
+    driven = write_up(args, report, follower, trace, runner.first_plan, str(monitor.formula), monitor)
+    if runner.error is not None:
+        raise runner.error
     report.conclude(f"done: {driven}")
 
 

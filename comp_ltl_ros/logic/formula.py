@@ -48,6 +48,17 @@ class Formula(NamedTuple):
         """Whether one letter decides the formula."""
         return self.op not in TEMPORAL and all([arg.is_boolean for arg in self.args])  # noqa: C419
 
+    def names_wanted(self, true: bool = True) -> frozenset[str]:
+        """Return the names whose being true can help to make the formula true, or else false."""
+        if self.op == "name":
+            return frozenset([self.name] * true)
+        if self.op == "<->":
+            return self.names
+        negated = [self.op in ("!", "->") and index == 0 for index in range(len(self.args))]
+        return frozenset().union(
+            *[arg.names_wanted(true != flip) for arg, flip in zip(self.args, negated, strict=True)]
+        )
+
     def holds_in(self, letter: Collection[str]) -> bool:
         """Evaluate a Boolean formula on a letter."""
         if self.op == "name":

@@ -22,6 +22,7 @@ class Reading:
 
     letter: frozenset[str]
     time: float
+    point: Point  # one at which the letter is true
     guessed: bool = False
 
 
@@ -62,13 +63,14 @@ class Labeler:
         last, self._last = self._last, ((x, y), time)
         if last is None:
             self.point = (x, y)
-            return self._enter([self._cells.locate((x, y))], time)
+            return self._enter([self._cells.locate((x, y))], time, (x, y))
         before, then = last
         if before == (x, y) and not self._held:
             return []
         crossed = self._without_noise(list(self._cells.crossed(before, (x, y))), (x, y))
         jumped = is_jump(before, (x, y), time - then, self._max_speed)
-        readings = self._enter(crossed[:-1], time, guessed=jumped) + self._enter(crossed[-1:], time)
+        readings = self._enter(crossed[:-1], time, (x, y), guessed=jumped)
+        readings += self._enter(crossed[-1:], time, (x, y))
         if self._just_left is not None and self._distance(self._just_left, (x, y)) > 2 * self._noise:
             self._just_left = None
         if not self._held:
@@ -84,10 +86,11 @@ class Labeler:
             return []
         readings = []
         if self._held and self._last and self._just_left is not None:  # the event may forbid that very cell
-            readings, self.point = self._enter([self._just_left], time), self._last[0]
+            self.point = self._last[0]
+            readings = self._enter([self._just_left], time, self.point)
         self._events[name] = value
         letter = self.letter
-        return readings if letter is None else [*readings, Reading(letter, time)]
+        return readings if letter is None else [*readings, Reading(letter, time, self.point)]
 
     def _without_noise(self, crossed: list[int], point: Point) -> list[int]:
         """Drop from a step's cells what only wavers about the border crossed last."""
@@ -98,15 +101,19 @@ class Labeler:
             return [self._just_left]
         return []
 
-    def _enter(self, cells: list[int], time: float, *, guessed: bool = False) -> list[Reading]:
+    def _enter(self, cells: list[int], time: float, near: Point, *, guessed: bool = False) -> list[Reading]:
         readings = []
         for cell in cells:
             if cell != self._cell:
                 before = self.letter
                 self._just_left, self._cell, self._held = self._cell, cell, 0
                 if (letter := self.letter) is not None and letter != before:
-                    readings.append(Reading(letter, time, guessed))
+                    readings.append(Reading(letter, time, self._nearest(cell, near), guessed))
         return readings
 
     def _distance(self, cell: int, point: Point) -> float:
         return float(shapely.distance(self._cells.areas[cell], shapely.Point(point)))
+
+    def _nearest(self, cell: int, point: Point) -> Point:
+        x, y = shapely.shortest_line(self._cells.areas[cell], shapely.Point(point)).coords[0]
+        return x, y

@@ -8,7 +8,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
 from comp_ltl_ros.errors import InputError
-from comp_ltl_ros.mission.supervisor import PATIENCE
+from comp_ltl_ros.mission.definition import PATIENCE
 from comp_ltl_ros.planning.planner import DEFAULT_DETOUR
 from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN
 

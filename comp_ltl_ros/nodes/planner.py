@@ -1,22 +1,26 @@
 """The planner node: serves `execute_ltl`, monitors the word and replans."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
 
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from comp_ltl_interfaces.action import ExecuteLtl, ExecuteSkills
+from comp_ltl_interfaces.action import ExecuteLtl
 from comp_ltl_interfaces.msg import Letter
 from comp_ltl_ros.errors import Code, MissionError
-from comp_ltl_ros.mission.labeler import Reading, is_jump
-from comp_ltl_ros.mission.supervisor import Phase, Supervisor
+from comp_ltl_ros.mission.definition import Mission
+from comp_ltl_ros.mission.labeler import Reading
+from comp_ltl_ros.mission.progress import begin
+from comp_ltl_ros.mission.runner import Runner
+from comp_ltl_ros.mission.state import Fail, MissionState, Pause, Phase, Planned, Resume, Tick
 from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
 from comp_ltl_ros.nodes.executor_link import ExecutorLink
 from comp_ltl_ros.nodes.goals import Goal, GoalServer, Workers
 from comp_ltl_ros.nodes.markers import PlanDisplay
-from comp_ltl_ros.nodes.messages import from_points, roadmap_digest, to_plan
+from comp_ltl_ros.nodes.messages import roadmap_digest, to_plan
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.nodes.word_feed import WordFeed
 from comp_ltl_ros.planning.plan import Plan
@@ -29,14 +33,12 @@ MOVED_ON = 0.25  # metres from its start at which a new plan is made again
 
 
 @dataclass
-class Mission:
+class Running:
     """The goal that has the robot."""
 
     goal: Goal
-    supervisor: Supervisor
+    runner: Runner
     outage: Outage
-    seen: tuple[tuple[float, float], float]  # where the robot was, and when
-    searched: int = -1  # the supervisor's revision at the latest search
     shown: Plan | None = None
 
 
@@ -49,7 +51,7 @@ class PlannerNode(ArenaNode):
         warm_up()
         self._planner.read("true")  # waits for Spot to load, so that the first goal does not
         self._startup_ends = monotonic() + parameter(self, "startup_time")
-        self._mission: Mission | None = None
+        self._mission: Running | None = None
         self._waiting: dict[Goal, tuple[Future, Outage]] = {}  # for the other nodes
         self._reported = -math.inf
         # Apart, so that no new goal can hold up the running one.
@@ -57,7 +59,7 @@ class PlannerNode(ArenaNode):
         self._feed = WordFeed(
             self, on_reading=self._on_reading, on_break=self._on_break, on_pose=self._on_pose
         )
-        self._link = ExecutorLink(self, roadmap_digest(roadmap), self._on_driven)
+        self._link = ExecutorLink(self, roadmap_digest(roadmap), self._advance)
         self._display = PlanDisplay(self)
         self.create_service(Trigger, "pause", lambda _, response: self._pause(response, paused=True))
         self.create_service(Trigger, "resume", lambda _, response: self._pause(response, paused=False))
@@ -77,9 +79,9 @@ class PlannerNode(ArenaNode):
                 goal.publish_feedback(self._feedback(goal))
 
     def health(self) -> MissionError | str:
-        supervisor = self._mission.supervisor if self._mission else None
+        runner = self._mission.runner if self._mission else None
         return self._fault() or (
-            f"{supervisor.phase.value}: {supervisor.monitor.formula}" if supervisor else "idle"
+            f"{runner.state.phase.value}: {runner.mission.monitor.formula}" if runner else "idle"
         )
 
     def give_up(self, error: MissionError) -> None:
@@ -115,12 +117,12 @@ class PlannerNode(ArenaNode):
         for earlier in self._server.open_goals:
             if earlier.serial < goal.serial and not earlier.request.plan_only:
                 earlier.end(MissionError(f"a new goal took over: {monitor.formula}", Code.PREEMPTED))
-        supervisor = Supervisor(
-            planner, monitor, feed.letter, laps=goal.request.laps, patience=self._patience
-        )
+        mission = Mission(planner.roadmap, monitor, goal.request.laps, self._patience)
+        state = MissionState(begin(mission, feed.letter, feed.point), feed.point, feed.time)
+        runner = Runner(mission, state, planner, self._link, background=self._in_background)
         if feed.letter == letter and math.dist(feed.point, point) < MOVED_ON:
-            supervisor.adopt((planner, plan))
-        self._mission = Mission(goal, supervisor, Outage(self), (feed.point, feed.time))
+            runner.handle(Planned(plan, state.revision))
+        self._mission = Running(goal, runner, Outage(self))
         self.get_logger().info(f"mission: {monitor.formula}")
         self._advance()
 
@@ -136,43 +138,28 @@ class PlannerNode(ArenaNode):
                 self.executor.wake()
 
     def _advance(self) -> None:
-        """Make the robot do what the supervisor now wants."""
         if (mission := self._mission) is None:
             return
-        supervisor = mission.supervisor
-        if supervisor.phase is Phase.ENDED:
-            mission.goal.end(supervisor.error)
-            return
-        if supervisor.orders is None:
-            self._link.stop()
-        elif supervisor.orders is not self._link.orders and not self._feed.fault():
-            self._link.drive(supervisor.orders, supervisor.blockage)
-        if (
-            supervisor.phase is Phase.PLANNING
-            and mission.searched != supervisor.revision
-            and not self._feed.fault()
-        ):
-            mission.searched = supervisor.revision
-            self._server.spawn(mission.goal, lambda _: self._replan(mission))
-        if supervisor.plan and supervisor.plan is not mission.shown:
-            mission.shown = supervisor.plan
-            self._display.show(supervisor.plan)
+        runner = mission.runner
+        if not self._feed.fault():
+            runner.proceed()
+        if runner.state.phase is Phase.ENDED:
+            mission.goal.end(runner.error)
+        elif runner.plan and runner.plan is not mission.shown:
+            mission.shown = runner.plan
+            self._display.show(runner.plan)
 
-    async def _replan(self, mission: Mission) -> None:
-        supervisor, revision = mission.supervisor, mission.supervisor.revision
-
-        def outdated() -> bool:
-            return supervisor.revision != revision or supervisor.phase is not Phase.PLANNING
-
-        found = await self._replanner.run(supervisor.search(self._feed.point, outdated))
-        if not outdated():
-            mission.goal.result.replans += 1
-            supervisor.adopt(found)
+    def _in_background(self, work: Callable[[], Callable[[], None]]) -> None:
+        async def search(_goal: Goal) -> None:
+            (await self._replanner.run(work))()
             self._advance()
+
+        if self._mission:
+            self._server.spawn(self._mission.goal, search)
 
     def _on_reading(self, reading: Reading) -> None:
         if self._mission:
-            self._mission.supervisor.observe(reading)
+            self._mission.runner.handle(reading)
             self._advance()
 
     def _on_break(self, error: MissionError) -> None:
@@ -181,35 +168,17 @@ class PlannerNode(ArenaNode):
 
     def _on_pose(self) -> None:
         self._admit_waiting()
-        if mission := self._mission:
-            (before, then), (point, time) = mission.seen, (self._feed.point, self._feed.time)
-            mission.seen = point, time
-            if is_jump(before, point, time - then, self.robot.max_speed):
-                mission.supervisor.displaced()
-            mission.supervisor.tick(time)
-            self._link.renew()
+        if self._mission:
+            self._mission.runner.handle(Tick(self._feed.point, self._feed.time))
             self._advance()
-
-    def _on_driven(self, result: ExecuteSkills.Result) -> None:
-        if self._mission is None:
-            return
-        supervisor, code = self._mission.supervisor, Code(result.error_code)
-        if code is Code.OK:
-            supervisor.arrived(self._feed.time)
-        elif code is Code.STALLED:
-            supervisor.blocked(from_points(result.returns))
-        else:  # the executor cannot tell why its lease ran out
-            cause = self._feed.fault()
-            explains = cause is not None and Code.NODE_LOST in (code, cause.code)
-            supervisor.end(cause if explains else MissionError(result.error_msg, code))
-        self._advance()
 
     def _on_end(self, goal: Goal) -> None:
         if self._mission and self._mission.goal is goal:
-            supervisor, self._mission = self._mission.supervisor, None
-            self._link.stop()
-            supervisor.end(goal.error)
-            goal.result.word = [Letter(labels=sorted(letter)) for letter in supervisor.word]
+            runner, self._mission = self._mission.runner, None
+            if goal.error:
+                runner.handle(Fail(goal.error))
+            goal.result.word = [Letter(labels=sorted(letter)) for letter in runner.word]
+            goal.result.replans = max(runner.state.plans - 1, 0)
             self._display.show(Plan(()))
         self.get_logger().info(f"goal ended: {goal.error or 'success'}")
         self.busy = bool(self._server.open_goals)
@@ -219,15 +188,12 @@ class PlannerNode(ArenaNode):
         if self._mission is None:
             response.message = "no mission is running"
             return response
-        supervisor = self._mission.supervisor
-        if paused:
-            supervisor.pause()
-        else:
-            supervisor.resume()
+        runner = self._mission.runner
+        runner.handle(Pause() if paused else Resume())
         self._advance()
         response.success, response.message = (
             True,
-            f"{'paused' if paused else 'resumed'} {supervisor.monitor.formula}",
+            f"{'paused' if paused else 'resumed'} {runner.mission.monitor.formula}",
         )
         return response
 
@@ -235,9 +201,9 @@ class PlannerNode(ArenaNode):
         feedback = ExecuteLtl.Feedback(formula=goal.result.formula, phase=Phase.PLANNING.value)
         if self._mission is None or self._mission.goal is not goal:
             return feedback
-        supervisor = self._mission.supervisor
-        feedback.phase, feedback.lap = supervisor.phase.value, int(supervisor.laps_driven + 1e-9)
-        if itinerary := supervisor.itinerary:
+        state = self._mission.runner.state
+        feedback.phase, feedback.lap = state.phase.value, state.progress.laps
+        if itinerary := state.itinerary:
             legs = itinerary.plan.legs
             feedback.leg, feedback.legs = itinerary.leg_index, len(legs)
             feedback.skill = legs[feedback.leg].task if legs else ""

@@ -80,13 +80,14 @@ class RegionLabeler(ArenaNode):
 
     def _publish(self, readings: list[Reading]) -> None:
         latest = self._latest
-        latest.position.x, latest.position.y = self._labeler.point
         for reading in readings:
             latest.header = Header(stamp=to_stamp(reading.time), frame_id=self.arena.frame)
             latest.labels, latest.guessed = sorted(reading.letter), reading.guessed
+            latest.position.x, latest.position.y = reading.point
             latest.sequence += 1
             self._word.publish(latest)
             self._labels.publish(latest)
+        latest.position.x, latest.position.y = self._labeler.point
 
     def _report(self) -> None:
         self._reported = self._time

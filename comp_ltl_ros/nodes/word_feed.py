@@ -63,7 +63,7 @@ class WordFeed:
         self.letter, self.point = frozenset(labels.labels), (labels.position.x, labels.position.y)
         self._forgotten -= self.letter
         if unbroken:
-            self._on_reading(Reading(self.letter, seconds(labels.header.stamp), labels.guessed))
+            self._on_reading(Reading(self.letter, seconds(labels.header.stamp), self.point, labels.guessed))
         else:
             self._fresh = -math.inf
             cause = "the region_labeler node restarted or was cut off, so letters may have been lost"

@@ -1,4 +1,4 @@
-"""Missions in the built-in simulator, on the same labeler, supervisor and follower that the nodes run."""
+"""Missions in the built-in simulator, on the same labeler, runner and follower that the nodes use."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -9,14 +9,22 @@ import numpy as np
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.logic.monitor import Monitor
+from comp_ltl_ros.mission import state as inputs
+from comp_ltl_ros.mission.definition import PATIENCE, Mission
 from comp_ltl_ros.mission.estimator import PoseFilter
+from comp_ltl_ros.mission.executor import Report, Stalled
 from comp_ltl_ros.mission.follower import PERIOD, Follower, Order, Status
 from comp_ltl_ros.mission.labeler import Labeler
-from comp_ltl_ros.mission.supervisor import PATIENCE, Phase, Supervisor
+from comp_ltl_ros.mission.progress import begin
+from comp_ltl_ros.mission.runner import Runner, at_once
+from comp_ltl_ros.mission.state import MissionState, Phase
+from comp_ltl_ros.mission.steps import Drive
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED
+from comp_ltl_ros.world.roadmap import Roadmap
+from comp_ltl_ros.world.shapes import Floats
 
 SETTLING_STEPS = 60  # a robot stands and is localised for a while before it gets a mission
 
@@ -27,6 +35,38 @@ class EventChange(NamedTuple):
     value: bool
 
 
+class Pause(NamedTuple):
+    time: float
+    seconds: float
+
+
+class FollowerExecutor:
+    """The executor of a mission whose follower is in the same process."""
+
+    def __init__(self, follower: Follower) -> None:
+        self.returns: Floats = np.zeros((0, 2))  # what the laser sees now
+        self._follower = follower
+
+    def start(self, drive: Drive, roadmap: Roadmap, obstacles: Floats) -> None:
+        self._follower.use(roadmap)
+        self._follower.start(drive.prefix, drive.cycle, drive.laps)
+
+    def permit(self) -> None:
+        """The follower is stepped by the same loop as the mission, so it cannot outlive it."""
+
+    def halt(self) -> None:
+        self._follower.halt()
+
+    def reports(self) -> list[Report]:
+        status, error = self._follower.status, self._follower.error
+        if status in (Status.IDLE, Status.DRIVING):
+            return []
+        self._follower.halt()
+        if error:
+            return [inputs.Fail(error)]
+        return [inputs.Arrived() if status is Status.ARRIVED else Stalled(self.returns)]
+
+
 def run_mission(
     planner: Planner,
     monitor: Monitor,
@@ -34,61 +74,56 @@ def run_mission(
     simulator: Simulator,
     *,
     laps: int = 2,
-    timetable: Iterable[EventChange] = (),
+    timetable: Iterable[EventChange | Pause] = (),
     patience: float = PATIENCE,
     laser: bool = False,
     planning: Callable[[], AbstractContextManager[object]] = nullcontext,
-) -> tuple[Supervisor, Trace]:
-    """Drive until the mission has ended and the robot is at rest. The supervisor has the verdict.
+) -> tuple[Runner, Trace]:
+    """Drive until the mission has ended and the robot is at rest. The runner has the verdict.
 
     Each plan is made within the context that `planning` returns, so that a caller can time it.
     """
-    roadmap = planner.roadmap
+
+    def timed(work: Callable[[], Callable[[], None]]) -> None:
+        with planning():
+            at_once(work)
+
+    roadmap, executor = planner.roadmap, FollowerExecutor(follower)
+    mission = Mission(roadmap, monitor, laps, patience)
     labeler = Labeler(roadmap.cells, roadmap.arena.events, max_speed=roadmap.robot.max_speed)
-    changes, pose_filter, trace = (
-        deque(sorted(timetable, key=lambda change: change.time)),
-        PoseFilter(),
-        Trace(roadmap.arena.events),
-    )
-    supervisor, orders = None, None
+    agenda = deque(sorted(timetable, key=lambda entry: entry.time))
+    pose_filter, trace = PoseFilter(), Trace(roadmap.arena.events)
+    runner, paused_until = None, -np.inf
     for before in range(-SETTLING_STEPS, 0):
         pose_filter.update(simulator.time + before * PERIOD, sensed := simulator.sense())
         follower.step(simulator.time + before * PERIOD, sensed)
     while True:
         time, sensed = simulator.time, simulator.sense()
         estimate = pose_filter.update(time, sensed)
-        readings = []
-        while changes and changes[0].time <= time + 1e-9:
-            readings += labeler.set_event(*changes.popleft()[1:], time)
-        readings += labeler.move(estimate[:2], time)
-        supervisor = supervisor or Supervisor(
-            planner, monitor, readings.pop().letter, laps=laps, patience=patience
-        )
+        readings = labeler.move(estimate[:2], time)
+        while agenda and agenda[0].time <= time + 1e-9:
+            if isinstance(entry := agenda.popleft(), Pause):
+                paused_until = max(paused_until, entry.time + entry.seconds)
+            else:
+                readings += labeler.set_event(entry.name, entry.value, time)
+        if runner is None:
+            state = MissionState(begin(mission, readings[-1].letter, labeler.point), labeler.point, time)
+            runner, readings = Runner(mission, state, planner, executor, background=timed), []
         trace.record(time, simulator.state, labeler.letter or frozenset())
         scan = simulator.scan() if laser else None
+        if scan and follower.status is Status.BLOCKED:
+            executor.returns = scan.returns(estimate)
 
         for reading in readings:
-            supervisor.observe(reading)
-        supervisor.tick(time)
+            runner.handle(reading)
+        runner.handle(inputs.Tick(labeler.point, time))
+        if (time < paused_until) != (runner.state.phase is Phase.PAUSED):
+            runner.handle(inputs.Pause() if time < paused_until else inputs.Resume())
         if simulator.touched:
-            supervisor.end(_contact(simulator))
-        if supervisor.orders is orders and follower.status is Status.ARRIVED:
-            supervisor.arrived(time)
-        elif supervisor.orders is orders and follower.status is Status.BLOCKED:
-            supervisor.blocked(scan.returns(estimate) if scan else np.zeros((0, 2)))
-        elif supervisor.orders is orders and follower.error:
-            supervisor.end(follower.error)
-        if supervisor.phase is Phase.PLANNING:
-            with planning():
-                supervisor.replan(estimate[:2])
-        if supervisor.phase is Phase.ENDED and simulator.state.speed < STOPPED_SPEED / 2:
-            return supervisor, trace
-
-        if supervisor.orders is not orders:
-            orders = supervisor.orders
-            follower.use(supervisor.planner.roadmap)
-            if orders is not None:
-                follower.start(orders.prefix, orders.cycle, orders.laps)
+            runner.handle(inputs.Fail(_contact(simulator)))
+        runner.proceed()
+        if runner.state.phase is Phase.ENDED and simulator.state.speed < STOPPED_SPEED / 2:
+            return runner, trace
         simulator.step(follower.step(time, sensed, scan.returns(sensed) if scan else None), PERIOD)
 
 

@@ -1,0 +1,152 @@
+"""Carries out what `advance` decides. The planner node and the offline run both use this one runner."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from comp_ltl_ros.errors import Code, MissionError
+from comp_ltl_ros.mission.advance import advance
+from comp_ltl_ros.mission.blockage import unmapped, with_blockage
+from comp_ltl_ros.mission.definition import Mission
+from comp_ltl_ros.mission.executor import Executor, Stalled
+from comp_ltl_ros.mission.progress import remainder, remainder_with_lap
+from comp_ltl_ros.mission.state import (
+    Blocked,
+    Followed,
+    Halt,
+    Input,
+    MissionState,
+    Note,
+    Phase,
+    Planned,
+    Search,
+)
+from comp_ltl_ros.mission.steps import Drive
+from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.planning.planner import Planner
+from comp_ltl_ros.world.cells import Letter, spell
+
+KEPT_LETTERS, KEPT_PLANS = 10_000, 100  # so that an endless patrol's memory stays flat
+
+# Runs slow work, here or on another thread. The work returns a function to call on the runner's own thread.
+Background = Callable[[Callable[[], Callable[[], None]]], None]
+
+
+def at_once(work: Callable[[], Callable[[], None]]) -> None:
+    work()()
+
+
+class Runner:
+    """Give it everything that happens through `handle`, and call `proceed` while the pose can be trusted.
+
+    `on_change` is called with each new state and its notes, before the robot is set in motion for it.
+    """
+
+    def __init__(
+        self,
+        mission: Mission,
+        state: MissionState,
+        planner: Planner,
+        executor: Executor,
+        *,
+        word: Iterable[Letter] = (),
+        background: Background = at_once,
+        on_change: Callable[[MissionState, Sequence[Note]], None] = lambda state, notes: None,
+    ) -> None:
+        self.mission, self.state = mission, state
+        self.word = deque(word or [state.progress.letter], maxlen=KEPT_LETTERS)
+        self.first_plan: Plan | None = None
+        self.plan: Plan | None = None  # the latest
+        self._planner, self._executor = planner, executor
+        self._background, self._on_change = background, on_change
+        self._given_up: deque[Plan] = deque(maxlen=KEPT_PLANS)
+        self._alphabet: dict[Letter, Letter] = {}  # one copy of each letter, for `word`
+        self._obstacles = self._planned_round = np.empty(
+            (0, 2)
+        )  # all found, and those that the planner knows
+        self._next_drive: Drive | None = None
+        self._wants_search = state.phase is Phase.PLANNING
+
+    @property
+    def error(self) -> MissionError | None:
+        """Why the mission has failed, if it has."""
+        error = self.state.error
+        if error is None or error.code not in (Code.VIOLATED, Code.VIOLATED_BY_EVENT):
+            return error
+        return MissionError(
+            f"{error}; the word ends {' '.join(map(spell, list(self.word)[-8:]))}", error.code
+        )
+
+    @property
+    def followed(self) -> list[Plan]:
+        """Each plan as far as the robot followed it, and the one in hand whole."""
+        plans = [*self._given_up, *([self.state.itinerary.plan] if self.state.itinerary else [])]
+        return plans or ([Plan(())] if self.plan else [])
+
+    def handle(self, happening: Input) -> None:
+        self.state, effects = advance(self.mission, self.state, happening)
+        notes = []
+        for effect in effects:
+            match effect:
+                case Halt():
+                    self._next_drive, self._wants_search = None, False
+                    self._executor.halt()
+                case Drive():
+                    self._next_drive, self._wants_search = effect, False
+                case Search():
+                    self._wants_search = True
+                case Followed(plan) if plan.legs:
+                    self._given_up.append(plan)
+                case Note(letter=letter):
+                    notes.append(effect)
+                    if letter is not None:
+                        self.word.append(self._alphabet.setdefault(letter, letter))
+        if self.state.itinerary:
+            self.plan = self.state.itinerary.plan
+            self.first_plan = self.first_plan or self.plan
+        self._on_change(self.state, notes)
+
+    def proceed(self) -> None:
+        """Take the executor's reports, plan if need be, and let the robot drive."""
+        for report in () if self._next_drive else self._executor.reports():
+            if isinstance(report, Stalled):
+                found = unmapped(self._planner.roadmap, report.returns)
+                if len(found):
+                    self._obstacles = np.concatenate([self._obstacles, found])
+                self.handle(Blocked(obstacle_found=len(found) > 0))
+            else:
+                self.handle(report)
+        if self._wants_search:
+            self._wants_search = False
+            self._search()
+        if drive := self._next_drive:
+            self._next_drive = None
+            self._executor.start(drive, self._planner.roadmap, self._planned_round)
+        if self.state.phase is Phase.DRIVING:
+            self._executor.permit()
+
+    def _search(self) -> None:
+        mission, state, planner, obstacles = self.mission, self.state, self._planner, self._obstacles
+        has_new_obstacles = obstacles is not self._planned_round
+
+        def outdated() -> bool:
+            return self.state.revision != state.revision
+
+        def work() -> Callable[[], None]:
+            current = planner.on(with_blockage(mission.roadmap, obstacles)) if has_new_obstacles else planner
+            patrol = remainder_with_lap(mission, state.progress) if state.plans else None
+            plan: Plan | MissionError
+            try:
+                plan = current.plan(remainder(mission, state.progress), state.point, outdated, patrol=patrol)
+            except MissionError as error:
+                cause = "the laser found the way blocked, and now " * bool(len(obstacles))
+                plan = type(error)(f"{cause}{error}", error.code)
+
+            def answer() -> None:
+                self._planner, self._planned_round = current, obstacles
+                self.handle(Planned(plan, state.revision))
+
+            return answer
+
+        self._background(work)

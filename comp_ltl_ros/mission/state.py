@@ -1,0 +1,120 @@
+"""The state of a running mission, what can happen to it, and what it can ask for."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from comp_ltl_ros.errors import MissionError
+from comp_ltl_ros.mission.labeler import Point, Reading
+from comp_ltl_ros.mission.progress import Progress, States
+from comp_ltl_ros.mission.steps import Drive, Itinerary
+from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.world.cells import Letter
+
+
+class Phase(Enum):
+    """What a mission is doing. The robot moves only while it is `DRIVING`."""
+
+    PLANNING = "planning"
+    DRIVING = "driving"
+    DWELLING = "dwelling"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    ENDED = "ended"
+
+
+@dataclass(frozen=True, eq=False)
+class MissionState:
+    """Only `progress` is needed to take a mission up again. The rest is how it is being carried out."""
+
+    progress: Progress
+    point: Point  # where the robot is; the progress's letter is true there
+    time: float
+    phase: Phase = Phase.PLANNING
+    error: MissionError | None = None  # why it has ended, unless in success
+    itinerary: Itinerary | None = None
+    stop: float = 0  # the position in the itinerary that the executor is driving to
+    plans: int = 0  # adopted so far
+    patrols: bool | None = None  # whether laps end it, as no stop can satisfy the formula; None until known
+    revision: int = 0  # changes whenever a plan still being made goes out of date
+    waits_for: tuple[str, ...] = ()
+    waited: float = 0.0  # seconds, for those events
+    event_times: tuple[tuple[str, float], ...] = ()  # when each event last changed
+    along_jump: States | None = None  # the automata's states, had the robot driven the line of a jump
+    may_switch: bool = True  # to a shorter plan; once between two achievements, so that it cannot dither
+    fruitless_plans: int = 0  # in a row, with no region entered and no obstacle found
+    blockages: int = 0  # in a row, with no region entered
+
+
+@dataclass(frozen=True)
+class Tick:
+    """A new pose that wrote no letter."""
+
+    point: Point
+    time: float
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The answer to a `Search`."""
+
+    plan: Plan | MissionError
+    revision: int
+
+
+@dataclass(frozen=True)
+class Arrived:
+    """The executor has driven its legs, and the robot is at rest."""
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """The robot makes no progress."""
+
+    obstacle_found: bool
+
+
+@dataclass(frozen=True)
+class Pause:
+    cause: str = ""
+
+
+@dataclass(frozen=True)
+class Resume:
+    pass
+
+
+@dataclass(frozen=True)
+class Fail:
+    error: MissionError
+
+
+Input = Reading | Tick | Planned | Arrived | Blocked | Pause | Resume | Fail
+
+
+@dataclass(frozen=True)
+class Search:
+    """Plan from the present progress, and answer with `Planned`."""
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Brake, and forget the legs."""
+
+
+@dataclass(frozen=True)
+class Followed:
+    """A plan was given up, after this much of it."""
+
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Note:
+    """A line for the mission's history."""
+
+    kind: str
+    text: str
+    letter: Letter | None = None  # if it is the next of the word
+
+
+Effect = Drive | Halt | Search | Followed | Note

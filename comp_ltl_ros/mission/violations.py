@@ -1,0 +1,50 @@
+"""Says what broke a formula: the robot's motion, or an event."""
+
+from collections.abc import Sequence
+
+from comp_ltl_ros.errors import Code, MissionError
+from comp_ltl_ros.logic.formula import conjunction
+from comp_ltl_ros.logic.monitor import Obligation
+from comp_ltl_ros.mission.definition import Mission
+from comp_ltl_ros.mission.labeler import Reading
+from comp_ltl_ros.mission.progress import states_after, violated_conjuncts
+from comp_ltl_ros.mission.state import MissionState
+from comp_ltl_ros.world.cells import spell
+
+REACTION_TIME = 0.3  # seconds from an event to the start of braking
+
+
+def violation(
+    mission: Mission, before: MissionState, reading: Reading, broken: Sequence[Obligation]
+) -> MissionError:
+    """Return the error for a letter that has broken some conjuncts."""
+    rule = conjunction(dict.fromkeys(part.automaton.formula for part in broken))
+    labels, events = reading.letter - mission.events, reading.letter & mission.events
+    place = spell(labels) if labels else "bare floor"
+    changed = reading.letter ^ before.progress.letter
+
+    def change_of(event: str) -> str:
+        return f"the event {event} turned {'on' if event in events else 'off'}"
+
+    robot = mission.roadmap.robot
+    braking_time = REACTION_TIME + robot.max_speed / robot.max_acceleration
+    recent = {e: reading.time - then for e, then in before.event_times if e in rule.names}
+    code = Code.VIOLATED_BY_EVENT
+    if reading.guessed:
+        cause, code = f"a jump of the pose crossed {place}", Code.VIOLATED
+    elif changed <= mission.events:
+        cause = " and ".join(map(change_of, sorted(changed)))
+        if (
+            not violated_conjuncts(mission, states_after(mission, before.progress.states, events))
+            or not labels
+        ):
+            cause += f" while the robot was {'in' if labels else 'on'} {place}"
+    elif recent and min(recent.values()) <= braking_time:
+        event = min(recent, key=recent.__getitem__)
+        cause = (
+            f"{change_of(event)} too late for the robot to stop, and {recent[event]:.1f} s later it entered "
+        )
+        cause += place
+    else:
+        cause, code = f"the robot entered {place}", Code.VIOLATED
+    return MissionError(f"{cause}, which violates {rule}", code)
