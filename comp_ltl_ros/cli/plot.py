@@ -1,7 +1,6 @@
 """Pictures of an arena, a plan and a driven route."""
 
 import io
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from shapely.plotting import patch_from_polygon
 
+from comp_ltl_ros.cli.plot_text import LINE_SPACING, POINTS_PER_INCH, draw_labels, wrap_title
 from comp_ltl_ros.files import write_whole
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.world.arena import Arena
@@ -21,7 +21,8 @@ from comp_ltl_ros.world.shapes import Area, Floats, polygons
 
 _SOLID, _FLOOR, INK = "#4b5058", "#ece9e2", "#1d2025"
 DRIVEN = "#e0451f"
-_MOST_TITLES = 80
+_MAX_LABELS = 80
+_TITLE_SIZE = 11  # points
 TEXT_AS_TYPED: Any = {"text.parse_math": False, "text.usetex": False}
 
 
@@ -55,11 +56,15 @@ def arena_axes(arena: Arena, title: str = "") -> Axes:
     left, bottom, right, top = arena.bounds
     shape = float(np.clip((top - bottom) / (right - left), 0.25, 1.5))
     width = 6.5 / np.sqrt(shape)
-    axes = Figure((width + 0.6, width * shape + 1.2), layout="constrained").add_subplot(facecolor=_SOLID)
+    # The title is centred on the axes, which the y axis pushes off the figure's centre.
+    lines = wrap_title(title, (width - 0.4) * POINTS_PER_INCH, _TITLE_SIZE)
+    title_height = len(lines) * LINE_SPACING * _TITLE_SIZE / POINTS_PER_INCH
+    figure = Figure((width + 0.6, width * shape + 1 + title_height), layout="constrained")
+    axes = figure.add_subplot(facecolor=_SOLID)
     rim = 0.015 * max(right - left, top - bottom)
     axes.set(xlim=(left - rim, right + rim), ylim=(bottom - rim, top + rim), aspect="equal")
     axes.set(xlabel="x (m)", ylabel="y (m)")
-    axes.set_title(textwrap.fill(title, 80, max_lines=3), fontsize=11)
+    axes.set_title("\n".join(lines), fontsize=_TITLE_SIZE, wrap=True)
     _fill(axes, arena.floor, facecolor=_FLOOR, linewidth=0)
     axes.grid(color=INK, alpha=0.1)
 
@@ -68,24 +73,18 @@ def arena_axes(arena: Arena, title: str = "") -> Axes:
         for r, c in zip(arena.regions, region_colours(arena), strict=True)
     ]
     shown.sort(key=lambda item: -item[1].area)
-    for index, (region, area, colour) in enumerate(shown):
+    for _, area, colour in shown:
         _fill(axes, area, facecolor=(*colour, 0.5), edgecolor=(0, 0, 0, 0.45), linewidth=0.7)
-        if len(shown) <= _MOST_TITLES and area.area > 0:
-            clear = area.difference(shapely.union_all([smaller for _, smaller, _ in shown[index + 1 :]]))
-            piece = max(polygons(clear if clear.area > 0 else area), key=lambda piece: piece.area)
-            spot = piece.centroid if piece.contains(piece.centroid) else piece.point_on_surface()
-            words = "\n".join(filter(None, dict.fromkeys([region.name, *region.labels])))
-            axes.text(
-                spot.x,
-                spot.y,
-                words,
-                ha="center",
-                va="center",
-                fontsize=8,
-                color=INK,
-                zorder=5,
-                clip_on=True,
-            )
+    if len(shown) <= _MAX_LABELS:
+        labelled = [
+            ("\n".join(filter(None, dict.fromkeys([region.name, *region.labels]))), area)
+            for region, area, _ in shown
+            if area.area > 0
+        ]
+        inches_per_metre = min(width / (right - left + 2 * rim), width * shape / (top - bottom + 2 * rim))
+        # A narrow arena leaves the figure empty on its right, and labels may go there.
+        room = (left - rim, bottom - rim, (left + right + width / inches_per_metre) / 2, top + rim)
+        draw_labels(axes, labelled, room, inches_per_metre * POINTS_PER_INCH, INK)
     return axes
 
 

@@ -51,7 +51,7 @@ def plot_value(file: str | Path, follower: Follower, task: Formula, driven: Floa
             image = axes.imshow(
                 values, "viridis", origin="lower", extent=(left, right, bottom, top), alpha=0.75, zorder=2
             )
-            axes.figure.colorbar(image, label=meaning, shrink=0.8)
+            axes.figure.colorbar(image, label=meaning, shrink=0.8, panchor=False)
             image.set_clip_path(_outline(axes, [arena.floor], linewidth=0))
             _outline(axes, [region.area for region in arena.regions], edgecolor=INK, zorder=3)
         for label in axes.texts:

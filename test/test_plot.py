@@ -1,0 +1,58 @@
+"""The text of a picture stays on the page and hides no region."""
+
+import itertools
+
+import numpy as np
+import pytest
+import shapely
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from comp_ltl_ros.cli.plot import arena_axes
+from comp_ltl_ros.world.arena import parse_arena
+
+GOALS = [f"F station_{number}" for number in range(24)]
+
+
+def drawn(bounds, regions=(), title=""):
+    """Return the arena and its laid-out axes."""
+    arena = parse_arena({"bounds": bounds, "regions": list(regions)})
+    axes = arena_axes(arena, title)
+    FigureCanvasAgg(axes.figure).draw()
+    return arena, axes
+
+
+def on_the_page(text):
+    return shapely.box(*text.figure.bbox.extents).contains(shapely.box(*text.get_window_extent().extents))
+
+
+@pytest.mark.parametrize("bounds", [[0, 0, 17, 17], [0, 0, 2, 30], [0, 0, 30, 2]])
+@pytest.mark.parametrize("title", [" & ".join(GOALS), "W" * 150], ids=["24 goals", "one long word"])
+def test_a_long_title_is_shown_whole(bounds, title):
+    _, axes = drawn(bounds, title=title)
+    assert "".join(axes.get_title().split()) == "".join(title.split())
+    assert on_the_page(axes.title)
+
+
+def test_an_endless_title_is_cut_short():
+    _, axes = drawn([0, 0, 5, 5], title=" & ".join(GOALS * 100))
+    assert axes.get_title().endswith("…")
+    assert on_the_page(axes.title)
+
+
+@pytest.mark.parametrize("bounds", [[0, 0, 30, 30], [0, 0, 3, 30]])
+def test_a_label_lies_inside_a_large_region_and_beside_a_small_one(bounds):
+    centres = [(0.3, 0.3), (0.8, 0.4), (1.5, 10), (2, 10.3), (1.6, 10.8), (2.7, 29.7)]
+    small = [{"name": f"charger_{i}", "circle": [*centre, 0.2]} for i, centre in enumerate(centres)]
+    arena, axes = drawn(bounds, [{"name": "hall", "rectangle": [0, 15, 3, 25]}, *small])
+    to_metres = axes.transData.inverted()
+    boxes = {
+        text.get_text(): shapely.box(*np.ravel(to_metres.transform(text.get_window_extent())))
+        for text in axes.texts
+    }
+    hall, *chargers = arena.regions
+    assert hall.area.contains(boxes["hall"])
+    for charger in chargers:
+        assert boxes[charger.name].distance(charger.area) < 3
+        assert not any(box.intersects(charger.area) for box in boxes.values())
+    assert not any(one.intersects(other) for one, other in itertools.combinations(boxes.values(), 2))
+    assert all(map(on_the_page, axes.texts))
