@@ -1,15 +1,11 @@
-"""Drives random missions in the built-in simulator and has an outside script judge each trace.
+"""Drives random missions in the built-in simulator and has the judge check each trace.
 
-python -m benchmarks.driving JUDGE.py --missions 1000 --robot ball
-python -m benchmarks.driving JUDGE.py --maps FOLDER --robot diff_drive --disturbed
-
-The script must offer `judge(arena_file, formula, trace_file, radius, speed, patrol)`, which returns a list
-of faults first.
+python -m benchmarks.driving --missions 1000 --robot ball
+python -m benchmarks.driving --maps PUBLIC --robot diff_drive --disturbed
 """
 
 import argparse
 import json
-import runpy
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
@@ -23,7 +19,7 @@ import numpy as np
 import shapely
 import yaml
 
-from benchmarks import missions, oracle
+from benchmarks import missions, oracle, published
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.mission.follower import Follower
 from comp_ltl_ros.planning.plan import Plan
@@ -37,6 +33,7 @@ from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 from comp_ltl_ros.world.robot import load_robot
 from comp_ltl_ros.world.shapes import path_length
+from judge import judge
 
 MISSIONS_PER_ARENA = 5
 DISTURBED = Disturbance(pose_noise=0.02, delay=0.1, dynamics_error=0.2)
@@ -105,14 +102,12 @@ class Bench:
 
     def __init__(self, args, folder):
         self.args, self.counts, self.successes = args, Counter(), []
-        self._folder, self._judge = folder, runpy.run_path(args.judge)["judge"]
+        self._folder = folder
 
     def faults(self, trace, run):
         (file := self._folder / "trace.csv").write_text(trace.csv())
         robot, patrol = run.roadmap.robot, bool(run.plan.cycle)
-        return self._judge(run.arena_file, run.mission.formula, file, robot.radius, robot.max_speed, patrol)[
-            0
-        ]
+        return judge(run.arena_file, run.mission.formula, file, robot.radius, robot.max_speed, patrol).faults
 
     def arena(self, number):
         args, random = self.args, np.random.default_rng([self.args.seed, number])
@@ -125,7 +120,7 @@ class Bench:
         elif number % 2:
             content = missions.building(random, robot.radius)
         else:
-            content = missions.mapped(random, robot.radius, args.maps / missions.MAPS[number // 2 % 3])
+            content = missions.mapped(random, robot.radius, published.map_file(args.maps, number // 2))
         (file := self._folder / f"{number}.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(content))))
         planner = Planner(build_roadmap(parse_arena(content), robot))
         skills, grid = (
@@ -189,13 +184,12 @@ class Bench:
 
 def arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("judge")
     parser.add_argument("--missions", type=int, default=1000)
     parser.add_argument("--robot", default="ball")
     parser.add_argument("--skills", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
-        "--maps", type=Path, help="drive in buildings and on this folder's " + ", ".join(missions.MAPS)
+        "--maps", type=Path, help=f"drive in buildings and on the maps in {published.FOLDER_HELP}"
     )
     parser.add_argument("--disturbed", action="store_true", help=str(DISTURBED))
     parser.add_argument("--no-guard", action="store_true")

@@ -1,7 +1,7 @@
-"""Sends random missions to the action, with Gazebo moving the robot, and has an outside script judge them.
+"""Sends random missions to the action, with Gazebo moving the robot, and has the judge check them.
 
-./run python -m benchmarks.gazebo JUDGE.py --missions 30
-./run python -m benchmarks.gazebo JUDGE.py --missions 50 --robot diff_drive --maps FOLDER
+./run python -m benchmarks.gazebo --missions 30
+./run python -m benchmarks.gazebo --missions 50 --robot diff_drive --maps PUBLIC
 
 The judge sees the poses that Gazebo itself broadcasts, which pass through none of the project's code.
 """
@@ -13,11 +13,10 @@ import tempfile
 from collections import Counter
 from itertools import count
 from pathlib import Path
-from runpy import run_path
 
 import numpy as np
 
-from benchmarks import missions
+from benchmarks import missions, published
 from benchmarks.driving import MISSIONS_PER_ARENA, oracle_grid, plan_exists, straight_trace
 from benchmarks.rig import Rig, write_yaml
 from comp_ltl_ros.errors import Code
@@ -28,6 +27,7 @@ from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import build_roadmap
 from comp_ltl_ros.world.robot import load_robot
 from comp_ltl_ros.world.shapes import path_length
+from judge import judge
 
 POSES = "/world/arena/dynamic_pose/info"
 
@@ -35,7 +35,7 @@ POSES = "/world/arena/dynamic_pose/info"
 class Bench:
     def __init__(self, args, folder):
         self.args, self.folder, self.counts = args, folder, Counter()
-        self.robot, self.judge = load_robot(args.robot), run_path(args.judge)["judge"]
+        self.robot = load_robot(args.robot)
         self.trace = Trace()
         os.environ["GZ_PARTITION"] = f"comp_ltl_bench_{os.getpid()}"
         self.gazebo = gz_module("transport").Node()
@@ -50,12 +50,12 @@ class Bench:
     def faults(self, trace, mission, patrol):
         (self.folder / "trace.csv").write_text(trace.csv())
         files = self.folder / "arena.yaml", mission.formula, self.folder / "trace.csv"
-        return self.judge(*files, self.robot.radius, self.robot.max_speed, patrol)[0]
+        return judge(*files, self.robot.radius, self.robot.max_speed, patrol)[0]
 
     def arena(self, number):
         args, random, radius = self.args, np.random.default_rng([self.args.seed, number]), self.robot.radius
         if args.maps and number % 4 == 0:
-            content = missions.mapped(random, radius, args.maps / missions.MAPS[number // 4 % 3])
+            content = missions.mapped(random, radius, published.map_file(args.maps, number // 4))
         else:
             content = missions.random_arena(random, radius)
         drawn = [missions.random_mission(random, content, radius) for _ in range(MISSIONS_PER_ARENA)]
@@ -95,13 +95,12 @@ class Bench:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("judge")
     parser.add_argument("--missions", type=int, default=30)
     parser.add_argument("--robot", default="ball")
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--speed", type=float, default=1.0, help="Gazebo's real-time factor")
     parser.add_argument(
-        "--maps", type=Path, help="make every fourth arena one of " + ", ".join(missions.MAPS)
+        "--maps", type=Path, help=f"make every fourth arena a map from {published.FOLDER_HELP}"
     )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

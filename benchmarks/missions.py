@@ -13,7 +13,6 @@ from comp_ltl_ros.world.arena import parse_arena
 GOALS = ("a", "b", "c", "d")
 HAZARDS = ("lava", "wet")
 KINDS = ("reach", "sequence", "avoid", "until", "cover", "patrol")
-MAPS = ("depot.yaml", "tb3_sandbox.yaml", "aws_warehouse/map.yaml")
 MARGIN = 0.05
 
 

@@ -1,16 +1,14 @@
-"""Plans and drives published formula patterns, and has an outside script judge each trace.
+"""Plans and drives published formula patterns, and has the judge check each trace.
 
-python -m benchmarks.patterns JUDGE.py PATTERNS.tsv
+python -m benchmarks.patterns PUBLIC
 
-The formulas are the file's `formula` column and Spot's 55 Dwyer patterns. A refusal counts as right only
-if the grid oracle has no plan either. For the script, see benchmarks/driving.py.
+The formulas are the mission patterns of Menghi et al., from the checkout of Lang2LTL in the folder PUBLIC,
+and Spot's 55 Dwyer patterns. A refusal counts as right only if the grid oracle has no plan either.
 """
 
 import argparse
-import csv
 import itertools
 import json
-import runpy
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -19,8 +17,9 @@ import spot
 import spot.gen
 import yaml
 
-from benchmarks import oracle
+from benchmarks import oracle, published
 from comp_ltl_ros import api
+from judge import judge
 
 
 def arenas(names):
@@ -47,13 +46,10 @@ def with_visits(formula):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("judge")
-    parser.add_argument("patterns", type=Path)
+    parser.add_argument("public", type=Path, help=published.FOLDER_HELP)
     args = parser.parse_args()
-    judge = runpy.run_path(args.judge)["judge"]
-    rows = csv.DictReader(args.patterns.read_text().splitlines(), delimiter="\t")
     suites = {
-        "mission patterns": ("abcdhz", [row["formula"] for row in rows]),
+        "mission patterns": ("abcdhz", published.mission_patterns(args.public)),
         "Dwyer patterns": (
             [f"p{n}" for n in range(6)],
             map(str, spot.gen.ltl_patterns(spot.gen.LTL_DAC_PATTERNS)),

@@ -1,6 +1,6 @@
 """Mission time of the skills beside that of a regulated pure-pursuit follower with the same limits.
 
-python -m benchmarks.pure_pursuit JUDGE.py --maps FOLDER --robot diff_drive
+python -m benchmarks.pure_pursuit --maps PUBLIC --robot diff_drive
 
 It takes the arguments of benchmarks.driving and runs that first. The follower is then tuned on some of the
 very missions that it is measured on: the quickest settings that fail none of them win. The missions that

@@ -2,14 +2,13 @@
 
 pip install mujoco==3.3.7 && pip install --no-deps safety-gymnasium
 comp-ltl train --robot benchmarks/point_robot.yaml --out point.safetensors
-python -m benchmarks.zone_env FOLDER point.safetensors
+python -m benchmarks.zone_env PUBLIC point.safetensors
 
-FOLDER holds layouts.json (DeepLTL's evaluation layouts) and formulas.json (GenZ-LTL's formulas by family).
+PUBLIC holds checkouts of deep-ltl, for the layouts, and GenZ-LTL, for the formulas (docs/benchmarks.md).
 The word is read here from MuJoCo's position at every step, and judged by Spot.
 """
 
 import argparse
-import json
 import math
 from collections import Counter
 from importlib.metadata import distribution
@@ -19,7 +18,7 @@ import mujoco
 import numpy as np
 import spot
 
-from benchmarks import oracle
+from benchmarks import oracle, published
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.mission.follower import Follower, Status
 from comp_ltl_ros.planning.planner import Planner
@@ -122,17 +121,15 @@ def episode(layout, formula, endless, skills):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("public", type=Path, help=published.FOLDER_HELP)
     parser.add_argument("skills", type=Path)
     parser.add_argument(
         "--fresh", type=int, default=0, help="use that many new layouts in place of the public ones"
     )
     args = parser.parse_args()
     random, skills = np.random.default_rng(0), load_skills(ROBOT, args.skills, "cpu")
-    layouts = [fresh_layout(random) for _ in range(args.fresh)] or json.loads(
-        (args.folder / "layouts.json").read_text()
-    )
-    for family, formulas in json.loads((args.folder / "formulas.json").read_text()).items():
+    layouts = [fresh_layout(random) for _ in range(args.fresh)] or published.zone_layouts(args.public)
+    for family, formulas in published.zone_formulas(args.public).items():
         for formula in formulas:
             results = [episode(layout, formula, family == "infinite", skills) for layout in layouts]
             steps = np.mean([steps for ending, steps in results if ending == "success"] or [math.nan])
