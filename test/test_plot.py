@@ -1,4 +1,4 @@
-"""The text of a picture stays on the page and hides no region."""
+"""A picture shows each plan that was followed. Its text stays on the page and hides no region."""
 
 import itertools
 
@@ -7,7 +7,10 @@ import pytest
 import shapely
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from comp_ltl_ros.cli.plot import arena_axes
+from comp_ltl_ros.cli import animation, plot
+from comp_ltl_ros.cli.main import main
+from comp_ltl_ros.cli.plot import arena_axes, draw_plans
+from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.world.arena import parse_arena
 
 GOALS = [f"F station_{number}" for number in range(24)]
@@ -56,3 +59,43 @@ def test_a_label_lies_inside_a_large_region_and_beside_a_small_one(bounds):
         assert not any(box.intersects(charger.area) for box in boxes.values())
     assert not any(one.intersects(other) for one, other in itertools.combinations(boxes.values(), 2))
     assert all(map(on_the_page, axes.texts))
+
+
+def test_every_plan_is_drawn_and_each_kind_is_named_once():
+    routes = [[[x, 0], [x + 1, 1]] for x in range(4)]
+    first, second, prefix, cycle = ((Leg("a", frozenset("a"), np.array(route)),) for route in routes)
+    _, axes = drawn([0, 0, 5, 5])
+    draw_plans(axes, [Plan(first), Plan(()), Plan(second), Plan(prefix, cycle)])
+    assert [line.get_xydata().tolist() for line in axes.lines if line.get_linestyle() == "--"] == routes
+    assert axes.get_legend_handles_labels()[1] == ["earlier plans", "planned", "planned cycle"]
+
+
+TWO_WAYS = """
+bounds: [0, 0, 10, 5]
+start: [1, 1]
+obstacles: [{rectangle: [5, 2, 7, 3]}]
+regions:
+  - {name: corridor, rectangle: [5, 0, 7, 2]}
+  - {name: bypass, rectangle: [5, 3, 7, 5]}
+  - {name: goal, circle: [9, 1, 0.5]}
+events: [closed]
+"""
+
+
+@pytest.mark.parametrize(("module", "file"), [(plot, "run.png"), (animation, "run.gif")])
+def test_a_replanned_run_shows_each_plan_as_far_as_it_was_followed(module, file, tmp_path, monkeypatch):
+    lines = {}
+
+    def draw_and_keep(axes, plans):
+        draw_plans(axes, plans)
+        lines.update({line.get_label(): shapely.LineString(line.get_xydata()) for line in axes.lines[::2]})
+
+    monkeypatch.setattr(module, "draw_plans", draw_and_keep)
+    (arena := tmp_path / "arena.yaml").write_text(TWO_WAYS)
+    mission = ["F goal & G(closed -> !corridor)", "--event", "2", "closed", "on"]
+    assert main(["run", str(arena), *mission, "--plot", str(tmp_path / file)]) == 0
+    earlier, last = lines["earlier plans"], lines["planned"]
+    assert earlier.length > 1
+    assert shapely.Point(earlier.coords[-1]).distance(last) < 0.3
+    assert shapely.Point(last.coords[-1]).distance(shapely.Point(9, 1)) < 0.5
+    assert not shapely.box(5, 0, 7, 2).intersects(earlier | last)

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import matplotlib
@@ -13,7 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.patches import Circle
 from PIL import Image
 
-from comp_ltl_ros.cli.plot import DRIVEN, INK, TEXT_AS_TYPED, arena_axes, draw_plan
+from comp_ltl_ros.cli.plot import DRIVEN, INK, TEXT_AS_TYPED, arena_axes, draw_plans
 from comp_ltl_ros.files import write_whole
 from comp_ltl_ros.logic.automaton import Machine
 from comp_ltl_ros.logic.monitor import Monitor
@@ -30,14 +30,13 @@ _OWED, _MET, _BROKEN = "#e09b1f", "#0b7a55", "#c01818"
 
 
 def animate_run(
-    file: Path, roadmap: Roadmap, plan: Plan | None, trace: Trace, monitor: Monitor | None, title: str
+    file: Path, roadmap: Roadmap, plans: Sequence[Plan], trace: Trace, monitor: Monitor | None, title: str
 ) -> None:
     """Write the animation. `monitor` has read nothing yet; without one, only the word is shown."""
     points, shown = trace.points, set(np.linspace(0, len(trace.rows) - 1, _MOST_FRAMES).round().tolist())
     with matplotlib.rc_context(TEXT_AS_TYPED):
         axes = arena_axes(roadmap.arena, title)
-        if plan is not None:
-            draw_plan(axes, plan)
+        draw_plans(axes, plans)
         figure = axes.get_figure(root=True)
         assert figure is not None
         share = figure.get_figwidth() / (figure.get_figwidth() + _PANEL_INCHES)

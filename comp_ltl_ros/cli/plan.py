@@ -56,7 +56,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     if args.plot:
         from comp_ltl_ros.cli.plot import plot_run
 
-        plot_run(args.plot, session.roadmap.arena, plan, title=str(monitor.formula), start=session.start)
+        plot_run(args.plot, session.roadmap.arena, [plan], title=str(monitor.formula), start=session.start)
     report.conclude("planned, " + ("proven optimal" if plan.optimal else "not proven optimal"))
 
 

@@ -1,4 +1,4 @@
-"""Pictures of an arena, a plan and a driven route."""
+"""Pictures of an arena, plans and a driven route."""
 
 import io
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from comp_ltl_ros.world.palette import region_colours
 from comp_ltl_ros.world.shapes import Area, Floats, polygons
 
 _SOLID, _FLOOR, INK = "#4b5058", "#ece9e2", "#1d2025"
-DRIVEN = "#e0451f"
+DRIVEN, _CYCLE, _EARLIER = "#e0451f", "#0b7a55", "#2a5fd0"
 _MAX_LABELS = 80
 _TITLE_SIZE = 11  # points
 TEXT_AS_TYPED: Any = {"text.parse_math": False, "text.usetex": False}
@@ -29,7 +29,7 @@ TEXT_AS_TYPED: Any = {"text.parse_math": False, "text.usetex": False}
 def plot_run(
     file: str | Path,
     arena: Arena,
-    plan: Plan | None = None,
+    plans: Sequence[Plan] = (),
     driven: Floats | None = None,
     title: str = "",
     start: Sequence[float] | None = None,
@@ -37,8 +37,7 @@ def plot_run(
     """Write a picture in the format that the file's ending names. `driven` has rows of x and y."""
     with matplotlib.rc_context(TEXT_AS_TYPED):
         axes = arena_axes(arena, title)
-        if plan is not None:
-            draw_plan(axes, plan)
+        draw_plans(axes, plans)
         if driven is not None and len(driven):
             axes.plot(*np.transpose(driven)[:2], color=DRIVEN, linewidth=2, label="driven", zorder=4)
             axes.plot(*driven[-1][:2], "s", color=DRIVEN, markeredgecolor="white", label="end", zorder=6)
@@ -47,7 +46,7 @@ def plot_run(
             axes.plot(
                 *start[:2], "o", color=INK, markeredgecolor="white", markersize=8, label="start", zorder=6
             )
-            axes.figure.legend(loc="outside lower center", ncols=5, frameon=False)
+            axes.figure.legend(loc="outside lower center", ncols=3 if len(plans) > 1 else 5, frameon=False)
         save(axes, file)
 
 
@@ -88,9 +87,14 @@ def arena_axes(arena: Arena, title: str = "") -> Axes:
     return axes
 
 
-def draw_plan(axes: Axes, plan: Plan) -> None:
-    for legs, colour, label in ((plan.prefix, INK, "planned"), (plan.cycle, "#0b7a55", "planned cycle")):
+def draw_plans(axes: Axes, plans: Sequence[Plan]) -> None:
+    """Draw a mission's plans, in order of time. All but the last were given up, and share one colour."""
+    lines = [(plan.legs, _EARLIER, "earlier plans") for plan in plans[:-1]]
+    if plans:
+        lines += [(plans[-1].prefix, INK, "planned"), (plans[-1].cycle, _CYCLE, "planned cycle")]
+    for legs, colour, name in lines:
         if legs:
+            label = None if name in axes.get_legend_handles_labels()[1] else name
             route = np.concatenate([leg.route for leg in legs])
             axes.plot(*route.T, "--", color=colour, linewidth=1.2, label=label, zorder=4.5)
             axes.plot(*np.array([leg.route[-1] for leg in legs]).T, ".", color=colour, zorder=4.5)

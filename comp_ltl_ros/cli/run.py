@@ -1,6 +1,7 @@
 """`comp-ltl run`: plan a mission and drive it in the built-in simulator."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import TYPE_CHECKING
@@ -96,7 +97,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
         describe(runner.first_plan, report)
         report.say(f"word: {' '.join(map(spell, runner.word))}")
     report.add(word=[sorted(letter) for letter in runner.word])
-    driven = write_up(args, report, follower, trace, runner.first_plan, str(monitor.formula), monitor)
+    driven = write_up(args, report, follower, trace, runner.followed, str(monitor.formula), monitor)
     if runner.error is not None:
         raise runner.error
     report.conclude(f"done: {driven}")
@@ -131,7 +132,7 @@ def write_up(
     report: Report,
     follower: "Follower",
     trace: "Trace",
-    plan: "Plan | None",
+    plans: Sequence["Plan"],
     title: str,
     monitor: "Monitor | None" = None,
 ) -> str:
@@ -148,13 +149,13 @@ def write_up(
     if args.plot and args.plot.suffix.lower() == ".gif":
         from comp_ltl_ros.cli.animation import animate_run
 
-        animate_run(args.plot, driver.roadmap, plan, trace, monitor, title)
+        animate_run(args.plot, driver.roadmap, plans, trace, monitor, title)
     elif args.plot:
         from comp_ltl_ros.cli.plot import plot_run
 
         arena = driver.roadmap.arena
         floor = reduce(lambda floor, box: floor - box, _unmapped_boxes(args), arena.floor)
-        plot_run(args.plot, replace(arena, floor=floor), plan, trace.points, title)
+        plot_run(args.plot, replace(arena, floor=floor), plans, trace.points, title)
     return f"{length:.2f} m in {seconds:.1f} s"
 
 

@@ -50,7 +50,8 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     if recorder and args.plot:
         from comp_ltl_ros.cli.plot import plot_run
 
-        plot_run(args.plot, recorder.arena, outcome.plan, recorder.trace.points, outcome.formula)
+        plans = [outcome.plan] if outcome.plan else []
+        plot_run(args.plot, recorder.arena, plans, recorder.trace.points, outcome.formula)
         report.say(f"picture: {args.plot}")
     outcome.check()
     report.conclude("planned" if args.plan_only else "mission done")
