@@ -2,6 +2,7 @@
 
 python -m benchmarks.driving --missions 1000 --robot ball
 python -m benchmarks.driving --maps PUBLIC --robot diff_drive --disturbed
+python -m benchmarks.driving --interrupted --only 12.3 --keep FOLDER
 """
 
 import argparse
@@ -19,7 +20,7 @@ import numpy as np
 import shapely
 import yaml
 
-from benchmarks import missions, oracle, published
+from benchmarks import interruptions, missions, oracle, published
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.mission.follower import Follower
 from comp_ltl_ros.planning.plan import Plan
@@ -29,13 +30,17 @@ from comp_ltl_ros.sim.mission import run_mission
 from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.skills.skill import RADII, SPEEDS, load_skills
 from comp_ltl_ros.world.arena import parse_arena
+from comp_ltl_ros.world.cells import spell
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 from comp_ltl_ros.world.robot import load_robot
 from comp_ltl_ros.world.shapes import path_length
 from judge import judge
+from judge.arena import read_arena
+from judge.dwells import dwell_visits
+from judge.trace import read_trace
 
-MISSIONS_PER_ARENA = 5
+MISSIONS_PER_ARENA, LAPS = 5, 2
 DISTURBED = Disturbance(pose_noise=0.02, delay=0.1, dynamics_error=0.2)
 PIXEL, SLACK = 0.025, 0.02  # of the oracle that checks refusals
 
@@ -61,7 +66,7 @@ def plan_exists(grid, x, y, content, mission):
 def straight_trace(plan, mission, letter):
     """Return a slow drive in straight lines between the points at which a plan enters the goals."""
     stops = [mission.start[:2]]
-    for leg in plan.prefix + 2 * plan.cycle:
+    for leg in plan.prefix + LAPS * plan.cycle:
         if (leg.letter ^ letter) & set(mission.goals):
             stops.append(leg.route[-1])
         letter = leg.letter
@@ -85,12 +90,24 @@ def clutter(random, plan, roadmap):
     return boxes
 
 
+class LimitedSimulator(Simulator):
+    """Gives up on a mission that never ends."""
+
+    time_limit = np.inf
+
+    def step(self, command, dt):
+        if self.time > self.time_limit:
+            raise TimeoutError(f"still going after {self.time_limit:.0f} s")
+        super().step(command, dt)
+
+
 @dataclass
 class Run:
     """A mission that has a plan."""
 
     name: str
     arena_file: Path
+    content: dict  # of that file
     roadmap: Roadmap
     mission: missions.Mission
     plan: Plan
@@ -102,12 +119,23 @@ class Bench:
 
     def __init__(self, args, folder):
         self.args, self.counts, self.successes = args, Counter(), []
-        self._folder = folder
+        self._folder, self._trace_file = folder, folder / "trace.csv"
 
     def faults(self, trace, run):
-        (file := self._folder / "trace.csv").write_text(trace.csv())
+        """Judge a trace. A patrol's laps must be equal, unless interruptions have made them differ."""
+        self._trace_file.write_text(trace.csv())
         robot, patrol = run.roadmap.robot, bool(run.plan.cycle)
-        return judge(run.arena_file, run.mission.formula, file, robot.radius, robot.max_speed, patrol).faults
+        laps = LAPS if patrol and self.args.interrupted else None
+        files = run.arena_file, run.mission.formula, self._trace_file
+        return judge(*files, robot.radius, robot.max_speed, patrol, laps=laps).faults
+
+    def count_interruptions(self, run, **timetables):
+        """Count what happened during the run that was judged last."""
+        arena = read_arena(run.arena_file)
+        visits = dwell_visits(arena, read_trace(self._trace_file, arena.events), include_start=True)
+        self.counts["dwells"] += sum(visit.served for visit in visits)
+        for name, timetable in timetables.items():
+            self.counts[name.replace("_", " ")] += sum(entry.time <= run.seconds for entry in timetable)
 
     def arena(self, number):
         args, random = self.args, np.random.default_rng([self.args.seed, number])
@@ -121,6 +149,8 @@ class Bench:
             content = missions.building(random, robot.radius)
         else:
             content = missions.mapped(random, robot.radius, published.map_file(args.maps, number // 2))
+        if args.interrupted:  # with a generator of its own, so that the same missions are drawn
+            content = interruptions.with_dwells_and_events(random.spawn(1)[0], content)
         (file := self._folder / f"{number}.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(content))))
         planner = Planner(build_roadmap(parse_arena(content), robot))
         skills, grid = (
@@ -128,7 +158,9 @@ class Bench:
             cache(partial(oracle_grid, content, planner.roadmap)),
         )
         for index in range(MISSIONS_PER_ARENA):
-            mission = missions.random_mission(random, content, robot.radius)
+            name, mission = f"{number}.{index}", missions.random_mission(random, content, robot.radius)
+            if args.only not in (None, name):
+                continue
             if self.counts["missions"] >= args.missions:
                 return
             try:
@@ -138,31 +170,68 @@ class Bench:
                     self.counts["set aside: no plan"] += 1
                 else:
                     self.counts.update(["missions", "wrongly refused"])
-                    print(f"{number}.{index}", mission.formula, "wrongly refused:", refusal)
+                    print(name, mission.formula, "wrongly refused:", refusal)
                 continue
             if plan.legs:
-                self.drive(Run(f"{number}.{index}", file, planner.roadmap, mission, plan), planner, skills)
+                self.drive(Run(name, file, content, planner.roadmap, mission, plan), planner, skills)
             else:
                 self.counts["set aside: met at the start"] += 1
 
     def drive(self, run, planner, skills):
-        args, roadmap, mission, plan = self.args, run.roadmap, run.mission, run.plan
+        args, roadmap, plan = self.args, run.roadmap, run.plan
         seed = [args.seed, *map(int, run.name.split("."))]
-        boxes = clutter(np.random.default_rng(seed), plan, roadmap) if args.unmapped else []
-        disturbance = DISTURBED if args.disturbed else UNDISTURBED
-        simulator = Simulator(
-            roadmap.arena, roadmap.robot, mission.start, disturbance=disturbance, unmapped=boxes, seed=seed
-        )
-        follower = Follower(roadmap, skills, guarded=not args.no_guard)
-        monitor = planner.read(mission.formula)
-        runner, trace = run_mission(planner, monitor, follower, simulator, laser=args.unmapped)
+        random = np.random.default_rng(seed)
+        boxes = clutter(random, plan, roadmap) if args.unmapped else []
+        metres = plan.length + LAPS * plan.cycle_length
+        time_limit = 600 + 20 * metres / roadmap.robot.max_speed
+        named = pauses = flips = []
+        if args.interrupted:
+            run.mission, named = interruptions.name_an_event(random, run.mission, run.content, roadmap.robot)
+            pauses, flips = interruptions.pauses(random, time_limit), interruptions.flips(random, time_limit)
+        mission = run.mission
+
+        def simulate(timetable):
+            simulator = LimitedSimulator(
+                roadmap.arena,
+                roadmap.robot,
+                mission.start,
+                disturbance=DISTURBED if args.disturbed else UNDISTURBED,
+                unmapped=boxes,
+                seed=seed,
+            )
+            simulator.time_limit = time_limit
+            follower = Follower(roadmap, skills, guarded=not args.no_guard)
+            monitor = planner.read(mission.formula)
+            runner, trace = run_mission(
+                planner, monitor, follower, simulator, laps=LAPS, timetable=timetable, laser=args.unmapped
+            )
+            return runner, trace, follower
+
+        self.counts.update(["missions", f"kind: {mission.kind}"])
+        try:
+            runner, trace, follower = simulate(named + pauses + flips)
+            without_flips = simulate(named + pauses)[1] if args.interrupted else trace
+        except TimeoutError as error:
+            self.counts["ended: never"] += 1
+            print(run.name, mission.formula, error, flush=True)
+            return
         judged, run.seconds = self.faults(trace, run), trace.rows[-1][0]
-        self.counts.update(["missions", f"kind: {mission.kind}", *(f"judged: {fault}" for fault in judged)])
+        if args.interrupted:
+            self.count_interruptions(run, named_event_changes=named, pauses=pauses, flips=flips)
+            if plan.cycle and not runner.error and runner.state.progress.laps != LAPS:
+                judged.append(f"the mission counted {runner.state.progress.laps} laps")
+            if not np.array_equal(trace.points, without_flips.points):
+                judged.append("the flips changed the drive")
+            self.counts["metres driven without the flips"] += path_length(without_flips.points)
+        self.counts.update(f"judged: {fault}" for fault in judged)
         if judged or runner.error:
             self.counts.update([f"ended: {runner.error.code.name if runner.error else 'OK'}"])
             print(run.name, mission.formula, judged, runner.error, flush=True)
         else:
             self.successes.append(run)
+        if args.only:
+            print("start:", mission.start, "word:", *map(spell, runner.word))
+            print(*(entry for entry in named + pauses if entry.time <= run.seconds), sep="\n")
         self.counts.update(
             {
                 "succeeded": int(not judged and not runner.error),
@@ -170,7 +239,7 @@ class Bench:
                 "unmapped obstacles": len(boxes),
                 "steps": follower.driver.steps,
                 "guarded steps": follower.driver.guarded_steps,
-                "metres planned": plan.length + 2 * plan.cycle_length,
+                "metres planned": metres,
                 "metres driven": path_length(trace.points),
                 "seconds": run.seconds,
             }
@@ -192,6 +261,9 @@ def arguments():
         "--maps", type=Path, help=f"drive in buildings and on the maps in {published.FOLDER_HELP}"
     )
     parser.add_argument("--disturbed", action="store_true", help=str(DISTURBED))
+    parser.add_argument(
+        "--interrupted", action="store_true", help="add dwells, pauses, and named and unnamed events"
+    )
     parser.add_argument("--no-guard", action="store_true")
     parser.add_argument(
         "--any-size", action="store_true", help="draw a radius and a top speed for each arena"
@@ -203,6 +275,8 @@ def arguments():
     parser.add_argument(
         "--trust-refusals", action="store_true", help="for a seed whose refusals were checked"
     )
+    parser.add_argument("--only", metavar="ARENA.MISSION", help="drive one mission, named as in the output")
+    parser.add_argument("--keep", metavar="FOLDER", type=Path, help="for the arenas and the last trace")
     return parser
 
 
@@ -210,8 +284,9 @@ def arguments():
 def measured(args):
     """Run the missions, print the counts, and yield the bench while its arena files still exist."""
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(args, Path(folder))
-        for number in count():
+        (folder := args.keep or Path(folder)).mkdir(parents=True, exist_ok=True)
+        bench = Bench(args, folder)
+        for number in [int(args.only.partition(".")[0])] if args.only else count():
             if bench.counts["missions"] >= args.missions:
                 break
             bench.arena(number)
