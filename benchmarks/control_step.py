@@ -12,7 +12,7 @@ import shapely
 import yaml
 
 from benchmarks.large_map import write_large_map
-from comp_ltl_ros.mission.follower import PERIOD, Follower, Order, Status
+from comp_ltl_ros.control.follower import PERIOD, Follower, Status, TaskLeg
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.arena import parse_arena
@@ -33,7 +33,7 @@ def measure(name, ground, folder, random):
     starts = middle + random.uniform(-1, 1, (20 * DRIVES, 2))
     for x, y in starts[shapely.contains_xy(roadmap.free, *starts.T)][:DRIVES].tolist():
         simulator = Simulator(roadmap.arena, robot, (x, y, 0.0))
-        follower.start([Order("goal")])
+        follower.start([TaskLeg("goal")])
         while follower.status is Status.DRIVING:
             began = time.perf_counter()
             command = follower.step(simulator.time, simulator.state)

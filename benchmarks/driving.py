@@ -21,8 +21,8 @@ import shapely
 import yaml
 
 from benchmarks import interruptions, missions, oracle, published
+from comp_ltl_ros.control.follower import Follower
 from comp_ltl_ros.errors import NoPlanError
-from comp_ltl_ros.mission.follower import Follower
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import UNDISTURBED, Disturbance, Simulator
@@ -237,8 +237,8 @@ class Bench:
                 "succeeded": int(not judged and not runner.error),
                 "replanned": int(runner.plan is not runner.first_plan),
                 "unmapped obstacles": len(boxes),
-                "steps": follower.driver.steps,
-                "guarded steps": follower.driver.guarded_steps,
+                "steps": follower.steps,
+                "guarded steps": follower.guarded_steps,
                 "metres planned": metres,
                 "metres driven": path_length(trace.points),
                 "seconds": run.seconds,

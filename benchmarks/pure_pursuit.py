@@ -15,7 +15,7 @@ import numpy as np
 import shapely
 
 from benchmarks import driving
-from comp_ltl_ros.mission.follower import PERIOD
+from comp_ltl_ros.control.follower import PERIOD
 from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, STOPPED_TIME, State, brake, clip, drag, step
 

@@ -18,12 +18,12 @@ import stable_baselines3
 import torch
 from stable_baselines3.common.logger import Logger
 
-from comp_ltl_ros.skills.environment import Environment, Worlds
 from comp_ltl_ros.skills.networks import ACTIONS, HIDDEN
 from comp_ltl_ros.skills.observation import FEATURES
-from comp_ltl_ros.skills.td3 import BATCH, TD3, Replay
-from comp_ltl_ros.skills.training import ROBOTS, Trainer
-from comp_ltl_ros.skills.worlds import build_worlds
+from comp_ltl_ros.training.environment import Environment, Worlds
+from comp_ltl_ros.training.td3 import BATCH, TD3, Replay
+from comp_ltl_ros.training.trainer import ROBOTS, Trainer
+from comp_ltl_ros.training.worlds import build_worlds
 from comp_ltl_ros.world.robot import Robot
 
 UPDATES, REPEATS, STEPS = 200, 7, 100

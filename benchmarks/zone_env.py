@@ -19,8 +19,8 @@ import numpy as np
 import spot
 
 from benchmarks import oracle, published
+from comp_ltl_ros.control.follower import Follower, Status
 from comp_ltl_ros.errors import NoPlanError
-from comp_ltl_ros.mission.follower import Follower, Status
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.arena import parse_arena

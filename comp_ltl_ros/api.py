@@ -80,7 +80,7 @@ def simulate(
     Raises a MissionError if the robot cannot set out. What goes wrong after that is the drive's `error`.
     """
     # These bring torch, which planning alone does not need.
-    from comp_ltl_ros.mission.follower import Follower
+    from comp_ltl_ros.control.follower import Follower
     from comp_ltl_ros.sim.builtin import Simulator
     from comp_ltl_ros.sim.mission import EventChange, run_mission
     from comp_ltl_ros.skills.skill import load_skills

@@ -12,9 +12,9 @@ import torch
 
 from benchmarks import missions, oracle
 from comp_ltl_ros.cli.main import main
+from comp_ltl_ros.control.follower import PERIOD, Follower, Status, TaskLeg
 from comp_ltl_ros.errors import Code, NoPlanError
 from comp_ltl_ros.logic import algebra
-from comp_ltl_ros.mission.follower import PERIOD, Follower, Order, Status
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import UNDISTURBED, Disturbance, Simulator
 from comp_ltl_ros.sim.mission import run_mission, run_task
@@ -93,7 +93,7 @@ def test_the_critic_chooses_the_goal_that_the_robot_is_moving_towards(robot, mon
     # Without the critic's correction the first step aims at the goal that is 4 mm nearer, behind the robot.
     monkeypatch.setattr(Skills, "value", lambda self, features, actions: np.zeros(len(features)))
     follower = Follower(roadmap, load_skills(robot))
-    follower.start([Order("east | west")])
+    follower.start([TaskLeg("east | west")])
     follower.step(0.0, starts[0])
     assert follower.candidates[0, 0] < 0
 
@@ -291,7 +291,7 @@ def test_a_robot_pushed_behind_a_wall_finds_a_new_way(robot):
 def test_a_route_that_does_not_meet_its_task_is_not_driven():
     roadmap = build_roadmap(parse_arena(GAP), BALL)
     follower = Follower(roadmap, load_skills(BALL))
-    follower.start([Order("a", Planner(roadmap).plan("F lava", (-3, -2)).prefix[0].route)])
+    follower.start([TaskLeg("a", Planner(roadmap).plan("F lava", (-3, -2)).prefix[0].route)])
     assert {follower.step(count * PERIOD, State(-3, -2)) for count in range(20)} == {(0, 0)}
     assert follower.status is Status.FAILED
 

@@ -7,7 +7,7 @@ import shapely
 import torch
 from scipy.integrate import solve_ivp
 
-from comp_ltl_ros.mission.estimator import PoseFilter, Predictor
+from comp_ltl_ros.control.estimator import PoseFilter, Predictor
 from comp_ltl_ros.sim.builtin import Disturbance, Simulator
 from comp_ltl_ros.skills.observation import DRIVES
 from comp_ltl_ros.world.arena import parse_arena

@@ -9,10 +9,10 @@ from PIL import Image
 from benchmarks.experiments.random_tasks import drive_skill
 from comp_ltl_ros.cli.main import main
 from comp_ltl_ros.cli.plot_value import sample_skill
+from comp_ltl_ros.control.choice import choose
+from comp_ltl_ros.control.follower import Follower
 from comp_ltl_ros.errors import InputError, NoPlanError
 from comp_ltl_ros.logic.graded import BOOLEAN, load_tasks
-from comp_ltl_ros.mission.follower import Follower
-from comp_ltl_ros.mission.follower_choice import choose
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.roadmap import build_roadmap

@@ -12,14 +12,15 @@ import torch
 
 from comp_ltl_ros.cli.main import main
 from comp_ltl_ros.errors import InputError
-from comp_ltl_ros.skills import lessons, training
-from comp_ltl_ros.skills.environment import DISCOUNT, CompiledObserver, Environment
 from comp_ltl_ros.skills.networks import ACTIONS, infer, new_critics
 from comp_ltl_ros.skills.observation import DRIVES, FEATURES, MIRRORED_ORDER, MIRRORED_SIGNS, Situation
-from comp_ltl_ros.skills.observe_torch import TorchObserver
 from comp_ltl_ros.skills.skill import SHIPPED, load_skills, save_skills
-from comp_ltl_ros.skills.td3 import TD3, Replay
-from comp_ltl_ros.skills.worlds import build_worlds
+from comp_ltl_ros.training import run as training_run
+from comp_ltl_ros.training import trainer as training
+from comp_ltl_ros.training.environment import DISCOUNT, CompiledObserver, Environment
+from comp_ltl_ros.training.observe_torch import TorchObserver
+from comp_ltl_ros.training.td3 import TD3, Replay
+from comp_ltl_ros.training.worlds import build_worlds
 from comp_ltl_ros.world.robot import PRESETS, Robot
 
 BALL, CPU = PRESETS["ball"], torch.device("cpu")
@@ -151,7 +152,7 @@ def test_skills_act_alike_on_cuda():
 
 
 def test_the_training_loop_needs_no_ros_spot_or_gazebo():
-    script = "import sys, comp_ltl_ros.skills.lessons; print({'rclpy', 'spot', 'gz'} & set(sys.modules))"
+    script = "import sys, comp_ltl_ros.training.run; print({'rclpy', 'spot', 'gz'} & set(sys.modules))"
     assert (
         subprocess.check_output([sys.executable, "-c", script], cwd=SHIPPED.parents[2], text=True)
         == "set()\n"
@@ -159,7 +160,7 @@ def test_the_training_loop_needs_no_ros_spot_or_gazebo():
 
 
 def test_train_is_seeded_and_resumes_after_an_interrupt(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(lessons, "STAGE", 10)
+    monkeypatch.setattr(training_run, "STAGE", 10)
     monkeypatch.setattr(training, "WARM_UP", 2)
     robot, out = tmp_path / "big.yaml", tmp_path / "big.safetensors"
     robot.write_text("drive: differential\nradius: 0.6\nmax_speed: 2.0\n")

@@ -15,8 +15,8 @@ from shapely.plotting import patch_from_polygon
 from benchmarks.experiments import output
 from benchmarks.experiments.random_tasks import ROBOTS, drive_skill, random_expression
 from comp_ltl_ros.cli.plot import DRIVEN, INK, save
+from comp_ltl_ros.control.follower import Follower
 from comp_ltl_ros.errors import NoPlanError
-from comp_ltl_ros.mission.follower import Follower
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.mission import run_mission

@@ -2,9 +2,9 @@
 
 import shapely
 
+from comp_ltl_ros.control.follower import Follower
 from comp_ltl_ros.logic.formula import Formula, proposition
 from comp_ltl_ros.logic.graded import BOOLEAN
-from comp_ltl_ros.mission.follower import Follower
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.mission import run_task
 

@@ -15,12 +15,12 @@ from tqdm import tqdm
 
 from comp_ltl_ros.cli.plot import DRIVEN, INK, TEXT_AS_TYPED, arena_axes, save
 from comp_ltl_ros.cli.report import PATIENCE
+from comp_ltl_ros.control.attempt import Driver, LegRun
+from comp_ltl_ros.control.choice import choose
+from comp_ltl_ros.control.follower import PERIOD, Follower
+from comp_ltl_ros.control.goals import Goals
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.logic.formula import Formula
-from comp_ltl_ros.mission.follower import PERIOD, Follower
-from comp_ltl_ros.mission.follower_choice import choose
-from comp_ltl_ros.mission.follower_goals import Goals
-from comp_ltl_ros.mission.follower_leg import Driver, LegRun
 from comp_ltl_ros.world.dynamics import State, step
 from comp_ltl_ros.world.shapes import Floats, polygons
 
@@ -30,7 +30,7 @@ _ARROW_EVERY = 2  # samples, in both directions
 
 def plot_value(file: str | Path, follower: Follower, task: Formula, driven: Floats) -> None:
     """Draw what the follower would do from rest at each point of a lattice, under a driven route."""
-    arena, tasks = follower.driver.roadmap.arena, follower.tasks
+    arena, tasks = follower.roadmap.arena, follower.tasks
     left, bottom, right, top = arena.bounds
     spacing = math.sqrt((right - left) * (top - bottom) / _SAMPLES)
     xs, ys = (
@@ -75,7 +75,7 @@ def plot_value(file: str | Path, follower: Follower, task: Formula, driven: Floa
 
 def sample_skill(follower: Follower, task: Formula, xs: Floats, ys: Floats) -> tuple[Floats, Floats]:
     """Return the values in metres by row, NaN where there is no goal, and unit arrows (x, y, dx, dy)."""
-    roadmap = follower.driver.roadmap
+    roadmap = follower.roadmap
     driver = Driver(roadmap, follower.driver.skills, PERIOD, guarded=False)
     values, arrows = np.full((len(ys), len(xs)), np.nan), []
     samples = np.argwhere(shapely.contains_xy(roadmap.free, xs, ys[:, None]))

@@ -12,9 +12,9 @@ from comp_ltl_ros.errors import InputError
 
 if TYPE_CHECKING:
     from comp_ltl_ros.cli.session import Session
+    from comp_ltl_ros.control.follower import Follower
     from comp_ltl_ros.logic.graded import TaskSet
     from comp_ltl_ros.logic.monitor import Monitor
-    from comp_ltl_ros.mission.follower import Follower
     from comp_ltl_ros.planning.plan import Plan
     from comp_ltl_ros.sim.builtin import Simulator
     from comp_ltl_ros.sim.mission import EventChange
@@ -110,8 +110,8 @@ def prepare(
     """Put a simulated robot at the start."""
     import shapely
 
+    from comp_ltl_ros.control.follower import Follower
     from comp_ltl_ros.logic.graded import BOOLEAN
-    from comp_ltl_ros.mission.follower import Follower
     from comp_ltl_ros.sim.builtin import Disturbance, Simulator
     from comp_ltl_ros.skills.skill import load_skills
 
@@ -140,20 +140,23 @@ def write_up(
     from comp_ltl_ros.files import write_whole
     from comp_ltl_ros.world.shapes import path_length
 
-    length, seconds, driver = path_length(trace.points), trace.rows[-1][0], follower.driver
+    length, seconds = path_length(trace.points), trace.rows[-1][0]
     report.add(
-        driven_length=length, driven_seconds=seconds, steps=driver.steps, guarded_steps=driver.guarded_steps
+        driven_length=length,
+        driven_seconds=seconds,
+        steps=follower.steps,
+        guarded_steps=follower.guarded_steps,
     )
     if args.trace:
         write_whole(args.trace, trace.csv())
     if args.plot and args.plot.suffix.lower() == ".gif":
         from comp_ltl_ros.cli.animation import animate_run
 
-        animate_run(args.plot, driver.roadmap, plans, trace, monitor, title)
+        animate_run(args.plot, follower.roadmap, plans, trace, monitor, title)
     elif args.plot:
         from comp_ltl_ros.cli.plot import plot_run
 
-        arena = driver.roadmap.arena
+        arena = follower.roadmap.arena
         floor = reduce(lambda floor, box: floor - box, _unmapped_boxes(args), arena.floor)
         plot_run(args.plot, replace(arena, floor=floor), plans, trace.points, title)
     return f"{length:.2f} m in {seconds:.1f} s"

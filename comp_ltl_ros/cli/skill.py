@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace, report: Report) -> None:
     from comp_ltl_ros.cli.session import Session
+    from comp_ltl_ros.control.goals import names_at
     from comp_ltl_ros.logic.graded import load_tasks
-    from comp_ltl_ros.mission.follower_goals import names_at
     from comp_ltl_ros.sim.mission import run_task
     from comp_ltl_ros.world.cells import spell
 

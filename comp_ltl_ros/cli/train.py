@@ -12,7 +12,7 @@ from comp_ltl_ros.cli.report import Report
 from comp_ltl_ros.errors import Code, InputError, MissionError
 
 if TYPE_CHECKING:
-    from comp_ltl_ros.skills.training import Score
+    from comp_ltl_ros.training.trainer import Score
 
 UPDATES = 56_000
 MAX_UPDATES = 100_000_000
@@ -39,9 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace, report: Report) -> None:
     from tqdm import tqdm
 
-    from comp_ltl_ros.skills.lessons import Lessons, training_settings
     from comp_ltl_ros.skills.skill import choose_device, provenance_for, save_skills
-    from comp_ltl_ros.skills.worlds import build_worlds
+    from comp_ltl_ros.training.run import TrainingRun, training_settings
+    from comp_ltl_ros.training.worlds import build_worlds
     from comp_ltl_ros.world.robot import load_robot
 
     if not 0 < args.updates <= MAX_UPDATES:
@@ -52,7 +52,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     provenance = provenance_for(load_robot(args.robot), command)
     legs = min(max(args.updates // UPDATES_PER_LEG, LEG_COUNTS[0]), LEG_COUNTS[1])
     with training_settings():
-        lessons = Lessons(provenance, args.updates, args.seed, checkpoint, choose_device(args.device))
+        lessons = TrainingRun(provenance, args.updates, args.seed, checkpoint, choose_device(args.device))
         report.add(resumed_at=lessons.done)
         try:
             with tqdm(

@@ -7,10 +7,10 @@ import numpy as np
 from std_msgs.msg import UInt64
 
 from comp_ltl_interfaces.action import ExecuteSkills
+from comp_ltl_ros.control.follower import PERIOD, Follower, Status, TaskLeg
 from comp_ltl_ros.errors import Code, InputError, MissionError
 from comp_ltl_ros.logic.graded import load_tasks
 from comp_ltl_ros.mission.blockage import with_blockage
-from comp_ltl_ros.mission.follower import PERIOD, Follower, Order, Status
 from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
 from comp_ltl_ros.nodes.goals import Goal, GoalServer, Workers
 from comp_ltl_ros.nodes.messages import NEWEST, from_points, roadmap_digest, to_points
@@ -173,7 +173,7 @@ class PolicyExecutor(ArenaNode):
         )
 
 
-def _read_orders(request: ExecuteSkills.Goal) -> tuple[list[Order], list[Order]]:
+def _read_orders(request: ExecuteSkills.Goal) -> tuple[list[TaskLeg], list[TaskLeg]]:
     """Return a goal's prefix and cycle."""
     count = len(request.tasks)
     if request.cycle_size > count:
@@ -186,6 +186,7 @@ def _read_orders(request: ExecuteSkills.Goal) -> tuple[list[Order], list[Order]]
     if not all(np.isfinite(points).all() for points in (*routes, from_points(request.blockage))):
         raise InputError("a point of the goal is NaN or infinite")
     orders = [
-        Order(task, route if len(route) else None) for task, route in zip(request.tasks, routes, strict=True)
+        TaskLeg(task, route if len(route) else None)
+        for task, route in zip(request.tasks, routes, strict=True)
     ]
     return orders[: count - request.cycle_size], orders[count - request.cycle_size :]

@@ -7,8 +7,8 @@ from std_msgs.msg import Bool, Header
 
 from comp_ltl_interfaces.msg import Labels, Whereabouts
 from comp_ltl_interfaces.srv import SetEvent
+from comp_ltl_ros.control.estimator import PoseFilter
 from comp_ltl_ros.errors import MissionError
-from comp_ltl_ros.mission.estimator import PoseFilter
 from comp_ltl_ros.mission.labeler import Labeler, Reading
 from comp_ltl_ros.nodes.arena_node import IDLE_PERIOD, ArenaNode
 from comp_ltl_ros.nodes.markers import publish_arena

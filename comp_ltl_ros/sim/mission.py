@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comp_ltl_ros.control.estimator import PoseFilter
+from comp_ltl_ros.control.follower import PERIOD, Follower, Status, TaskLeg
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.logic.monitor import Monitor
 from comp_ltl_ros.mission import state as inputs
 from comp_ltl_ros.mission.definition import PATIENCE, Mission
-from comp_ltl_ros.mission.estimator import PoseFilter
 from comp_ltl_ros.mission.executor import Report, Stalled
-from comp_ltl_ros.mission.follower import PERIOD, Follower, Order, Status
 from comp_ltl_ros.mission.labeler import Labeler
 from comp_ltl_ros.mission.progress import begin
 from comp_ltl_ros.mission.runner import Runner, at_once
@@ -129,8 +129,8 @@ def run_mission(
 
 def run_task(task: str, follower: Follower, simulator: Simulator) -> tuple[MissionError | None, Trace]:
     """Drive one composed skill, with no planner. Return what went wrong, if anything."""
-    trace = Trace(follower.driver.roadmap.arena.events)
-    follower.start([Order(task)])
+    trace = Trace(follower.roadmap.arena.events)
+    follower.start([TaskLeg(task)])
     trace.record(simulator.time, simulator.state)
     while follower.status is Status.DRIVING:
         simulator.step(follower.step(simulator.time, simulator.sense()), PERIOD)

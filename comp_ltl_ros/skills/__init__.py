@@ -1,1 +1,1 @@
-"""Learned skills: what they observe, how they are trained, and the guard."""
+"""The trained networks at run time: skill files, observations and the controller that uses them."""

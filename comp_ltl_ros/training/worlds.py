@@ -6,10 +6,10 @@ import numpy as np
 import shapely
 
 from comp_ltl_ros.skills.course import Course, lay_course
-from comp_ltl_ros.skills.environment import BLOCK, Worlds
-from comp_ltl_ros.skills.layouts import random_layout
 from comp_ltl_ros.skills.observation import EDGES, FAR, PREVIEW, WALL
 from comp_ltl_ros.skills.terrain import Terrain
+from comp_ltl_ros.training.environment import BLOCK, Worlds
+from comp_ltl_ros.training.layouts import random_layout
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.graph import spread, trace_back
 from comp_ltl_ros.world.rays import Segments

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comp_ltl_ros.control.goals import Goals, names_at, names_of, planned_goal, rank_goals
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.logic.graded import TaskSet
-from comp_ltl_ros.mission.follower_goals import Goals, names_at, names_of, planned_goal, rank_goals
 from comp_ltl_ros.world.graph import spread, trace_back
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Floats, Point, path_length

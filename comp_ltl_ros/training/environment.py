@@ -25,8 +25,8 @@ from comp_ltl_ros.skills.observation import (
     Situation,
     command_of,
 )
-from comp_ltl_ros.skills.observe_torch import TorchObserver
 from comp_ltl_ros.skills.scaling import ACCELERATIONS, TURN_ACCELERATIONS, TURN_RATES
+from comp_ltl_ros.training.observe_torch import TorchObserver
 from comp_ltl_ros.world.dynamics import State, step
 from comp_ltl_ros.world.rays import Segments
 from comp_ltl_ros.world.robot import Robot

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import shapely
 
-from comp_ltl_ros.mission.follower_goals import Goals
+from comp_ltl_ros.control.goals import Goals
 from comp_ltl_ros.skills.course import Course, lay_course
 from comp_ltl_ros.skills.detour import way_round
 from comp_ltl_ros.skills.guard import BUFFER, Guard

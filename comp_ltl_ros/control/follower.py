@@ -9,13 +9,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from comp_ltl_ros.control.attempt import Driver, LegRun, Verdict
+from comp_ltl_ros.control.choice import choose
+from comp_ltl_ros.control.estimator import PoseFilter, Predictor
+from comp_ltl_ros.control.goals import best_goals, is_met, planned_goal
 from comp_ltl_ros.errors import MissionError, NoPlanError
 from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.logic.graded import BOOLEAN, TaskSet
-from comp_ltl_ros.mission.estimator import PoseFilter, Predictor
-from comp_ltl_ros.mission.follower_choice import choose
-from comp_ltl_ros.mission.follower_goals import best_goals, is_met, planned_goal
-from comp_ltl_ros.mission.follower_leg import Driver, LegRun, Verdict
 from comp_ltl_ros.skills.observe_cpu import edge_gaps
 from comp_ltl_ros.skills.skill import Skills
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, STOPPED_TIME, Command, State, brake
@@ -39,7 +39,7 @@ class Assignment(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
+class TaskLeg:
     """An assignment that comes from no plan."""
 
     task: str
@@ -87,6 +87,18 @@ class Follower:
         self._crossing_floor = False  # on the way to a goal that is no neighbour
         self.start(())
         self.halt()
+
+    @property
+    def roadmap(self) -> Roadmap:
+        return self.driver.roadmap
+
+    @property
+    def steps(self) -> int:
+        return self.driver.steps
+
+    @property
+    def guarded_steps(self) -> int:
+        return self.driver.guarded_steps
 
     def use(self, roadmap: Roadmap) -> None:
         """Halt, and drive on another roadmap for the same robot from now on."""

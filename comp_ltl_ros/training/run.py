@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 
 from comp_ltl_ros.errors import InputError
-from comp_ltl_ros.skills.environment import Worlds
 from comp_ltl_ros.skills.scaling import scaling_for
 from comp_ltl_ros.skills.skill import Provenance, Skills, read_tensors, write_tensors
-from comp_ltl_ros.skills.td3 import TD3
-from comp_ltl_ros.skills.training import UPDATES_PER_ROUND, Score, Trainer, evaluate
+from comp_ltl_ros.training.environment import Worlds
+from comp_ltl_ros.training.td3 import TD3
+from comp_ltl_ros.training.trainer import UPDATES_PER_ROUND, Score, Trainer, evaluate
 
 STAGE = 1000  # updates
 EVALUATION_STEPS = 300
@@ -32,7 +32,7 @@ def training_settings() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-class Lessons:
+class TrainingRun:
     """Trains for `updates` updates, going on from the `checkpoint` file if that exists."""
 
     def __init__(

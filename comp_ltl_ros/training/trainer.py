@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from comp_ltl_ros.skills.environment import CAUTION, Environment, Worlds
-from comp_ltl_ros.skills.td3 import RETURN_STEPS, TD3, Replay
+from comp_ltl_ros.training.environment import CAUTION, Environment, Worlds
+from comp_ltl_ros.training.td3 import RETURN_STEPS, TD3, Replay
 from comp_ltl_ros.world.robot import Robot
 
 ROBOTS = 256

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from comp_ltl_ros.skills.environment import DISCOUNT
 from comp_ltl_ros.skills.networks import ACTIONS, new_actor, new_critics
 from comp_ltl_ros.skills.observation import FEATURES
+from comp_ltl_ros.training.environment import DISCOUNT
 
 BATCH = 256
 RETURN_STEPS = 3

@@ -1,0 +1,1 @@
+"""Making skills: random worlds, the vectorised environment and TD3."""
