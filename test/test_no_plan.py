@@ -1,7 +1,9 @@
-"""Refusals: why there is no plan, waiting for events, and the limits on planning."""
+"""Refusals: why there is no plan, and the limits on planning."""
+
+import re
 
 import pytest
-from small_arenas import planner_for, word_of
+from small_arenas import planner_for
 
 from comp_ltl_ros.errors import Code, LimitError, MissionError, NoPlanError
 from comp_ltl_ros.logic import translator
@@ -32,7 +34,9 @@ def planner():
         ("F a & F b & G !a", "contradicts itself: nothing satisfies F a & G !a"),
         ("false", "contradicts itself"),
         ("G a", "the start already violates G a.*FG a"),
-        ("a U b", r"the start already violates a U b.*F\(a & \(a U b\)\)"),
+        ("a U b", "the start already violates a U b.*write F b$"),
+        ("moat", "the start already violates moat.*write F moat$"),
+        ("moat U (moat & X !moat)", r"already violates .*write F\(moat & \(moat U "),
         ("F a & F cell", "cell is out of reach: it is walled off"),
         ("F nook", r"nook is out of reach: .*too narrow for the robot \(0.4 m wide"),
         (
@@ -54,9 +58,70 @@ def test_reasons(planner, formula, reason):
         planner.plan(formula, (2, 2.5))
 
 
-def test_standing_in_a_forbidden_region(planner):
-    with pytest.raises(NoPlanError, match="already violates G !a: the robot stands in a"):
-        planner.plan("F b & G !a", (1, 1))
+@pytest.fixture(scope="module")
+def zones():
+    regions = {
+        "keepout first": [0, 0, 2, 2],
+        "keepout second": [6, 0, 8, 8],
+        "wet": [3, 0, 4, 3],
+        "b": [12, 1, 0.5],
+        "away": [50, 50, 1],
+    }
+    return planner_for([0, 0, 14, 10], regions, events=["go"])
+
+
+def reason_for(planner, formula, start):
+    with pytest.raises(NoPlanError) as caught:
+        planner.plan(formula, start)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("formula", "advice"),
+    [
+        ("F b & G !keepout", "F b & (keepout U G !keepout)"),
+        ("F b & G !(keepout | wet)", "F b & (keepout U G !keepout) & G !wet"),
+        ("F b & G !keepout & G !first", "F b & (keepout U G !keepout) & (first U G !first)"),
+        ("!keepout U b", "keepout U (!keepout U b)"),
+        ("(!b U go) & F b & G !keepout", "(!b U go) & F b & (keepout U G !keepout)"),
+    ],
+)
+def test_advice_leaves_the_forbidden_region_and_enters_no_other(zones, formula, advice):
+    reason = reason_for(zones, formula, (1.9, 1))
+    assert "the robot stands in first & keepout" in reason
+    assert reason.endswith(f"write {advice}")
+    plan = zones.plan(advice, (1.9, 1))
+    assert plan.legs
+    assert not any("keepout" in leg.letter for leg in plan.legs)
+
+
+def test_no_advice_that_has_no_plan(zones):
+    assert reason_for(zones, "F away & G !keepout", (1.9, 1)).endswith("stands in first & keepout")
+
+
+def test_no_advice_that_leaves_through_another_forbidden_region():
+    planner = planner_for([0, 0, 8, 2], {"k one": [0, 0, 2, 2], "k two": [2, 0, 4, 2], "b": [7, 1, 0.5]})
+    assert reason_for(planner, "F b & G !k", (1, 1)).endswith("stands in k & one")
+
+
+@pytest.mark.parametrize(
+    ("formula", "reason"),
+    [
+        ("(!b U go) & F b & F away", "^no plan: away is out of reach: it lies outside the map"),
+        ("F(away & go)", "away & go is out of reach: it lies outside the map"),
+        ("F go & FG b & FG wet", "^no plan: FG b and FG wet conflict"),
+        ("G go", "stands on bare floor, and the event go is off.*write FG go$"),
+        ("F(go & b) & G(go -> wet)", "go & b is out of reach: .*forbidden by G.go -> wet.$"),
+    ],
+)
+def test_an_event_that_can_change_is_not_blamed(zones, formula, reason):
+    assert re.search(reason, reason_for(zones, formula, (5, 5)))
+
+
+def test_more_changes_than_are_tried_are_named_as_the_cause():
+    events = [f"e{index}" for index in range(6)]
+    planner = planner_for([0, 0, 4, 2], {"a": [3, 1, 0.5]}, events=events)
+    assert "more events to change" in reason_for(planner, f"F({' & '.join(events)})", (1, 1))
 
 
 def test_a_strip_of_floor_too_thin_to_enter_is_named():
@@ -114,26 +179,3 @@ def test_the_limits_on_search_time_and_size(row_of_regions, monkeypatch):
     monkeypatch.setattr(deadline, "MAX_SECONDS", 0)
     with pytest.raises(LimitError, match="limit of 0 s"):
         row_of_regions.plan(monitor, (1, 3))
-
-
-@pytest.fixture(scope="module")
-def flat():
-    regions = {"k": [1, 1, 0.5], "d": [4, 0, 5, 4], "b": [8, 1, 0.5], "p": [2.5, 3, 0.5]}
-    return planner_for([0, 0, 9, 4], regions, events=["shut", "low"])
-
-
-def test_the_robot_does_what_it_can_and_waits_in_the_last_region(flat):
-    monitor = flat.read("F(k & F b) & G(shut -> !d)").after(frozenset({"shut"}))
-    plan = flat.plan(monitor, (3, 1))
-    assert (word_of(plan.legs), plan.waits_for) == ("k", ("shut",))
-
-
-def test_a_patrol_docks_and_waits_while_the_flag_is_up(flat):
-    formula = "GF p & GF b & G(low -> (p U (!p U k))) & G((low & k) -> (k W !low))"
-    plan = flat.plan(flat.read(formula).after(frozenset({"low"})), (3, 1))
-    assert (word_of(plan.legs), plan.waits_for) == ("k", ("low",))
-
-
-def test_a_change_that_would_not_help_is_not_waited_for(flat):
-    with pytest.raises(NoPlanError):
-        flat.plan("F(b & shut) & G !d", (3, 1))

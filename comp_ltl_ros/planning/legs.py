@@ -3,11 +3,14 @@
 import itertools
 
 import numpy as np
+import shapely
+from shapely.ops import substring
 
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.problem import Run
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.world.roadmap import Roadmap
+from comp_ltl_ros.world.shapes import grown
 from comp_ltl_ros.world.taut import Route, pull_taut
 from comp_ltl_ros.world.ways import Foothold, Ways
 
@@ -26,6 +29,23 @@ def lay_out(system: TransitionSystem, footholds: list[Foothold], run: Run) -> Pl
     assert link is not None, "the prefix ends in the place where the cycle begins"
     joined = pull_taut(roadmap.fences, prefix.then(link.pick(slice(1, None))))
     return Plan(_legs(system, joined), _legs(system, cycle), run.optimal)
+
+
+def approach(system: TransitionSystem, leg: Leg, place: int) -> Leg | None:
+    """Return the part of a leg from a place that keeps the robot's body short of the border.
+
+    There is none if the robot is about there already.
+    """
+    roadmap, line = system.roadmap, shapely.linestrings(leg.route)
+    cells, clearance = roadmap.cells, roadmap.robot.radius + roadmap.margin
+    beyond = next(way[1] for move in itertools.pairwise(leg.route) if len(way := cells.crossed(*move)) > 1)
+    nearby = shapely.intersection(cells.areas[beyond], shapely.buffer(line.envelope, 2 * clearance))
+    clear = shapely.get_coordinates(shapely.difference(line, grown(nearby, clearance)))
+    length = shapely.line_locate_point(line, shapely.points(clear)).max(initial=0.0)
+    if length < clearance:
+        return None
+    letter = system.letters[place]
+    return Leg(system.task(letter, -1, place), letter, shapely.get_coordinates(substring(line, 0, length)))
 
 
 def _taut_cycle(roadmap: Roadmap, cycle: Route) -> Route:

@@ -30,6 +30,7 @@ class Plan:
     optimal: bool = True  # whether the search has shown that no other plan on the roadmap costs less
     waits_for: tuple[str, ...] = ()  # events that must change before the mission can go on after the prefix
     label_skills: tuple[str, ...] = ()  # the pruned abstraction's skills; each may take several legs
+    ends_at_border: bool = False  # whether the last leg enters nothing, and stops short of a closed border
 
     @property
     def skills(self) -> tuple[str, ...]:

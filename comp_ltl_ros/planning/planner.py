@@ -1,5 +1,6 @@
 """The planner: from a formula and a position to a plan."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,11 +9,11 @@ from typing import Literal
 
 import networkx as nx
 
-from comp_ltl_ros.errors import InputError, NoPlanError
-from comp_ltl_ros.logic.formula import parse_formula
+from comp_ltl_ros.errors import InputError, LimitError, NoPlanError
+from comp_ltl_ros.logic.formula import Formula, parse_formula
 from comp_ltl_ros.logic.monitor import Monitor, build_monitor
 from comp_ltl_ros.logic.translator import start_translator
-from comp_ltl_ros.planning.deadline import start_deadline
+from comp_ltl_ros.planning.deadline import Checkpoint, start_deadline
 from comp_ltl_ros.planning.label_skills import label_only_run
 from comp_ltl_ros.planning.legs import lay_out
 from comp_ltl_ros.planning.plan import Plan
@@ -20,7 +21,8 @@ from comp_ltl_ros.planning.pruned import label_edges, prune
 from comp_ltl_ros.planning.reasons import why_no_plan
 from comp_ltl_ros.planning.search import best_run, finish_lap
 from comp_ltl_ros.planning.system import TransitionSystem
-from comp_ltl_ros.planning.waiting import run_until_change
+from comp_ltl_ros.planning.waiting import allow_changes, plan_until_change
+from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Point
 from comp_ltl_ros.world.ways import footholds
@@ -77,23 +79,44 @@ class Planner:
         """
         monitor = self.read(mission, cancelled) if isinstance(mission, str) else mission
         point = self.roadmap.start_pose() if point is None else point
-        arena, cells = self.roadmap.arena, self.roadmap.cells
-        events = frozenset(arena.events) & (monitor.letter or frozenset())
-        letter = cells.letters[cells.locate(point)] | events
+        cells = self.roadmap.cells
+        letter = cells.letters[cells.locate(point)] | self._events(monitor)
         monitor, patrol = monitor.after(letter), patrol and patrol.after(letter)
+        if plan := self._search(monitor, patrol, point, start_deadline(cancelled)):
+            return plan
+
+        checkpoint = start_deadline(cancelled, 0.2)
+
+        def try_plan(formula: Formula) -> Plan | None:
+            with contextlib.suppress(LimitError, NoPlanError):
+                return self._search(build_monitor(formula, checkpoint).after(letter), None, point, checkpoint)
+            return None
+
+        problem = self.system.problem(footholds(self.roadmap, point), self._events(monitor))
+        problem = allow_changes(problem, self._changeable(monitor)).problem
+        raise NoPlanError(why_no_plan(self.roadmap, problem, monitor, point, try_plan, checkpoint))
+
+    def _search(
+        self, monitor: Monitor, patrol: Monitor | None, point: Point, checkpoint: Checkpoint
+    ) -> Plan | None:
+        """Return the best plan for the events as they are, or else one that waits for a change."""
         if monitor.satisfied_by_staying:
             return Plan(())
-
-        checkpoint = start_deadline(cancelled)
         starts = footholds(self.roadmap, point)
-        problem = self.system.problem(starts, events)
+        problem = self.system.problem(starts, self._events(monitor))
         if run := best_run(problem, monitor, checkpoint):
             if self.abstraction == "cells":
                 return lay_out(self.system, starts, finish_lap(run, problem, patrol, checkpoint))
             run, skills = label_only_run(self.paper_systems[1], problem, monitor, checkpoint)
             return replace(lay_out(self.system, starts, run), label_skills=skills)
-        changeable = monitor.formula.names.intersection(arena.events)
-        patrol = patrol if self.abstraction == "cells" else None
-        if changeable and (waiting := run_until_change(problem, monitor, patrol, changeable, checkpoint)):
-            return replace(lay_out(self.system, starts, waiting[0]), waits_for=waiting[1])
-        raise NoPlanError(why_no_plan(self.roadmap, problem, monitor, point, start_deadline(cancelled, 0.2)))
+        if not (changeable := self._changeable(monitor)):
+            return None
+        changes = allow_changes(problem, changeable)
+        return plan_until_change(self.system, starts, changes, monitor, patrol, checkpoint)
+
+    def _events(self, monitor: Monitor) -> Letter:
+        """Return the events that are on."""
+        return (monitor.letter or frozenset()).intersection(self.roadmap.arena.events)
+
+    def _changeable(self, monitor: Monitor) -> Letter:
+        return monitor.formula.names.intersection(self.roadmap.arena.events)

@@ -47,6 +47,11 @@ class Run:
     optimal: bool = True
 
     @property
+    def once_round(self) -> Indices:
+        """The nodes of the prefix, and then of one lap."""
+        return self.prefix if self.cycle is None else np.concatenate([self.prefix, self.cycle[1:]])
+
+    @property
     def rank(self) -> tuple[bool, float, float]:
         """Lower is better: any finite run before an endless one, whose cycle counts first."""
         return self.cycle is not None, round(self.cycle_cost, 2), self.prefix_cost

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -11,9 +12,10 @@ from comp_ltl_ros.errors import LimitError
 from comp_ltl_ros.logic.automaton import build_automaton
 from comp_ltl_ros.logic.formula import Formula, conjunction, negation
 from comp_ltl_ros.logic.monitor import Monitor, Obligation
+from comp_ltl_ros.planning.advice import TryPlan, advise
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem
-from comp_ltl_ros.planning.reach import why_out_of_reach
+from comp_ltl_ros.planning.reach import may_hold, why_out_of_reach
 from comp_ltl_ros.planning.search import Search, meet, small_conflict
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.graph import trace_back
@@ -27,11 +29,19 @@ Item = TypeVar("Item")
 
 
 def why_no_plan(
-    roadmap: Roadmap, problem: Problem, monitor: Monitor, point: Point, checkpoint: Checkpoint
+    roadmap: Roadmap,
+    problem: Problem,
+    monitor: Monitor,
+    point: Point,
+    try_plan: TryPlan,
+    checkpoint: Checkpoint,
 ) -> str:
-    """Explain a mission for which the search found no run."""
+    """Explain a mission for which the search found no run.
+
+    The problem must let events change, or one that is merely off for now would get the blame.
+    """
     assert monitor.letter is not None
-    case = _Case(roadmap, problem, monitor.letter, monitor.letters_read == 1, point, checkpoint)
+    case = _Case(roadmap, problem, monitor.letter, monitor.letters_read == 1, point, try_plan, checkpoint)
     reasons = []
     with contextlib.suppress(LimitError):  # the answer stands even if explaining it takes too long
         for option in monitor.alternatives[:4]:
@@ -39,24 +49,18 @@ def why_no_plan(
     return "no plan: " + ("; and ".join(dict.fromkeys(reasons)) or "no route satisfies the formula")
 
 
+@dataclass(frozen=True, eq=False)
 class _Case:
-    def __init__(
-        self,
-        roadmap: Roadmap,
-        problem: Problem,
-        letter: Letter,
-        at_start: bool,
-        point: Point,
-        checkpoint: Checkpoint,
-    ) -> None:
-        self.roadmap, self.problem, self.letter, self.at_start = roadmap, problem, letter, at_start
-        self.point, self.checkpoint = point, checkpoint
+    roadmap: Roadmap
+    problem: Problem
+    letter: Letter  # the one read last
+    at_start: bool  # whether it is the first
+    point: Point
+    try_plan: TryPlan
+    checkpoint: Checkpoint
 
     def explain(self, obligations: Sequence[Obligation]) -> str:
-        suspects = len(obligations) > _FEW_PARTS and small_conflict(
-            self.problem, obligations, self.checkpoint
-        )
-        conflict = _smallest(suspects or obligations, self.impossible)
+        conflict = [part for part in obligations if not part.states][:1] or self.find_conflict(obligations)
         parts = [part.automaton.formula for part in conflict]
         listed = " and ".join(
             f"({part})" if len(part.args) > 1 and len(parts) > 1 else str(part) for part in parts
@@ -67,11 +71,16 @@ class _Case:
                 culprits = conjunction(_smallest(some, self.contradictory))
                 return f"the formula contradicts itself: nothing satisfies {culprits}"
         if not conflict[0].states:
-            return self.already_violated(parts[0])
+            return self.already_violated(parts[0], obligations)
         cause = self.out_of_reach(conflict)
         if len(parts) == 1:
             return cause or f"no route in this arena satisfies {listed}"
         return f"{listed} conflict in this arena: {cause or 'without any one, the rest of them could be met'}"
+
+    def find_conflict(self, obligations: Sequence[Obligation]) -> list[Obligation]:
+        many = len(obligations) > _FEW_PARTS
+        suspects = many and small_conflict(self.problem, obligations, self.checkpoint)
+        return _smallest(suspects or obligations, self.impossible)
 
     def impossible(self, obligations: Sequence[Obligation]) -> bool:
         if all(part.met_by_staying(self.letter) for part in obligations):
@@ -81,18 +90,19 @@ class _Case:
     def contradictory(self, parts: Sequence[Formula]) -> bool:
         return not build_automaton(conjunction(parts), self.checkpoint, exact=True).machine.edges
 
-    def already_violated(self, part: Formula) -> str:
-        where = f"in {_spell(self.letter)}" if self.letter else "on bare floor"
+    def already_violated(self, part: Formula, obligations: Sequence[Obligation]) -> str:
+        labels = self.labels(self.letter)
+        where = f"in {_spell(labels)}" if labels else "on bare floor"
+        for event in sorted(part.names.intersection(self.roadmap.arena.events)):
+            where += f", and the event {event} is {'on' if event in self.letter else 'off'}"
         if not self.at_start:
             return f"the word driven so far violates {part}; the robot is {where}"
         reason = f"the start already violates {part}: the robot stands {where}"
-        if part.op == "G":
-            return f"{reason}. To get there and then keep to it, write {Formula('F', (part,))}"
-        if part.op == "U":
-            meant = Formula("F", (conjunction([part.args[0], part]),))
-            alone = Formula("F", part.args[1:])
-            return f"{reason}. Write {meant} to get to {part.args[0]} first, or just {alone}"
-        return f"{reason}. To get there, write {Formula('F', (part,))}" if part.is_boolean else reason
+        advice = advise(self.roadmap.arena, obligations, self.letter, self.try_plan)
+        return f"{reason}. To let it put that right first, write {advice}" if advice else reason
+
+    def labels(self, letter: Letter) -> Letter:
+        return letter.difference(self.roadmap.arena.events)
 
     def out_of_reach(self, conflict: Sequence[Obligation]) -> str | None:
         """Name conditions that the conflict needs but that the robot cannot get to, each with its cause."""
@@ -123,21 +133,28 @@ class _Case:
     def cause(self, condition: Formula, conflict: Sequence[Obligation], reached: Flags) -> str:
         graph, letters = self.problem.graph, self.problem.letters
         cost, parent = self.problem.spread(np.ones(len(letters), bool))
+        anywhere = np.isfinite(cost)
         cost[~np.array([condition.holds_in(letter) for letter in letters], bool)[graph.place]] = np.inf
         if not np.isfinite(cost).any():
-            events = self.letter.intersection(self.roadmap.arena.events)
-            cause = why_out_of_reach(self.roadmap, self.point, condition, events)
-            return f"{condition} is out of reach: {cause}"
-        barrier = letters[
-            graph.place[next(n for n in trace_back(parent, int(np.argmin(cost))) if not reached[n])]
-        ]
-        rules = [part for part in conflict if not part.after(barrier).states] or conflict
-        where = _spell(barrier) if barrier else "bare floor"
-        way = (
-            f"getting there means entering {where}"
-            if condition.holds_in(barrier)
-            else f"the way there crosses {where}"
+            reachable = {self.labels(letters[place]) for place in np.unique(graph.place[anywhere])}
+            events = self.roadmap.arena.events
+            if any(may_hold(condition, labels, events) for labels in reachable):
+                return f"{condition} needs more events to change than the planner tries at once"
+            return f"{condition} is out of reach: {why_out_of_reach(self.roadmap, self.point, condition)}"
+        path = trace_back(parent, int(np.argmin(cost)))
+        step = next(index for index, node in enumerate(path) if not reached[node])
+        before, barrier = (
+            letters[graph.place[path[step - 1]]] if step else self.letter,
+            letters[graph.place[path[step]]],
         )
+        rules = [part for part in conflict if not part.after(barrier).states] or conflict
+        where = _spell(self.labels(barrier)) or "bare floor"
+        if self.labels(before) == self.labels(barrier):
+            way = f"getting there needs a change of {_spell(before ^ barrier)}"
+        elif may_hold(condition, self.labels(barrier), self.roadmap.arena.events):
+            way = f"getting there means entering {where}"
+        else:
+            way = f"the way there crosses {where}"
         rule = conjunction([part.automaton.formula for part in rules])
         return f"{condition} is out of reach: {way}, which is forbidden by {rule}"
 
