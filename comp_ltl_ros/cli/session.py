@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from comp_ltl_ros.cli.report import Report, announced
 from comp_ltl_ros.logic.monitor import Monitor
-from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.planning.warm_up import warm_up
 from comp_ltl_ros.world.arena import Pose, load_arena
@@ -93,10 +93,16 @@ def describe(plan: Plan, report: Report) -> None:
         if legs:
             report.say(f"{title}: {length:.2f} m")
         for leg in legs:
-            report.say(
-                f"  {leg.length:7.2f} m  into {spell(leg.letter) if leg.letter else 'bare floor'}: {leg.task}"
-            )
+            report.say(f"  {leg.length:7.2f} m  {_purpose(plan, leg)}")
     if plan.waits_for:
         report.say(f"then wait for a change of {', '.join(plan.waits_for)}")
     elif not plan.legs:
         report.say("plan: stay, since that satisfies the formula")
+
+
+def _purpose(plan: Plan, leg: Leg) -> str:
+    *strips, target = (spell(letter) if letter else "bare floor" for letter in (*leg.via, leg.letter))
+    if plan.ends_at_border and leg is plan.legs[-1]:
+        return f"within {target}, up to the border that it may not cross yet"
+    over = f"over a thin strip of {', then '.join(strips)} " if strips else ""
+    return f"{over}into {target}: {leg.task}"
