@@ -99,3 +99,21 @@ def test_a_replanned_run_shows_each_plan_as_far_as_it_was_followed(module, file,
     assert shapely.Point(earlier.coords[-1]).distance(last) < 0.3
     assert shapely.Point(last.coords[-1]).distance(shapely.Point(9, 1)) < 0.5
     assert not shapely.box(5, 0, 7, 2).intersects(earlier | last)
+
+
+@pytest.mark.parametrize(
+    "bounds", [[0, 0, 10, 5], [0, 0, 10, 10], [0, 0, 5, 9], [0, 0, 30, 2], [0, 0, 2, 30]]
+)
+@pytest.mark.parametrize("plans", [1, 2])
+def test_the_legend_pushes_no_text_off_the_page(bounds, plans, tmp_path, monkeypatch):
+    saved, route = [], np.array([[1, 1], [1.5, 1.5]])
+    monkeypatch.setattr(plot, "save", lambda axes, file: saved.append(axes))
+    legs = (Leg("a", frozenset("a"), route),)
+    plot.plot_run(
+        tmp_path, parse_arena({"bounds": bounds, "regions": []}), [Plan(legs, legs)] * plans, route, "F a"
+    )
+    (axes,) = saved
+    FigureCanvasAgg(axes.figure).draw()
+    (legend,) = axes.figure.legends
+    assert all(map(on_the_page, [axes.title, axes.xaxis.label, axes.yaxis.label, legend]))
+    assert not legend.get_window_extent().overlaps(axes.xaxis.label.get_window_extent())

@@ -1,6 +1,7 @@
 """Pictures of an arena, plans and a driven route."""
 
 import io
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from comp_ltl_ros.world.shapes import Area, Floats, polygons
 _SOLID, _FLOOR, INK = "#4b5058", "#ece9e2", "#1d2025"
 DRIVEN, _CYCLE, _EARLIER = "#e0451f", "#0b7a55", "#2a5fd0"
 _MAX_LABELS = 80
+_LEGEND_COLUMNS, _LEGEND_ROW_INCHES = 5, 0.3
 _TITLE_SIZE = 11  # points
 TEXT_AS_TYPED: Any = {"text.parse_math": False, "text.usetex": False}
 
@@ -46,7 +48,7 @@ def plot_run(
             axes.plot(
                 *start[:2], "o", color=INK, markeredgecolor="white", markersize=8, label="start", zorder=6
             )
-            axes.figure.legend(loc="outside lower center", ncols=3 if len(plans) > 1 else 5, frameon=False)
+            _add_legend(axes)
         save(axes, file)
 
 
@@ -98,6 +100,16 @@ def draw_plans(axes: Axes, plans: Sequence[Plan]) -> None:
             route = np.concatenate([leg.route for leg in legs])
             axes.plot(*route.T, "--", color=colour, linewidth=1.2, label=label, zorder=4.5)
             axes.plot(*np.array([leg.route[-1] for leg in legs]).T, ".", color=colour, zorder=4.5)
+
+
+def _add_legend(axes: Axes) -> None:
+    """Put the legend below the axes. The figure has room for one row, and grows for each further one."""
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    entries = len(axes.get_legend_handles_labels()[1])
+    rows = math.ceil(entries / _LEGEND_COLUMNS)
+    figure.set_figheight(figure.get_figheight() + (rows - 1) * _LEGEND_ROW_INCHES)
+    figure.legend(loc="outside lower center", ncols=math.ceil(entries / rows), frameon=False)
 
 
 def save(axes: Axes, file: str | Path) -> None:
