@@ -12,8 +12,10 @@ import shapely
 import yaml
 
 from benchmarks.large_map import write_large_map
-from comp_ltl_ros.control.follower import PERIOD, Follower, Status, TaskLeg
+from comp_ltl_ros.control.follower import PERIOD, Follower, Status
+from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.sim.builtin import Simulator
+from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.roadmap import build_roadmap
@@ -28,7 +30,7 @@ def measure(name, ground, folder, random):
     centres = complex(*middle) + 3 * np.exp(2j * np.pi * np.arange(12) / 12)
     regions = [{"labels": ["goal"], "circle": [float(at.real), float(at.imag), 0.6]} for at in centres]
     roadmap = build_roadmap(parse_arena({**ground, "regions": regions}, folder), robot)
-    follower, seconds = Follower(roadmap, load_skills(robot, device="cpu")), []
+    follower, seconds = Follower(roadmap, SkillController(load_skills(robot, device="cpu"), robot)), []
     follower.warm_up()
     starts = middle + random.uniform(-1, 1, (20 * DRIVES, 2))
     for x, y in starts[shapely.contains_xy(roadmap.free, *starts.T)][:DRIVES].tolist():

@@ -28,6 +28,7 @@ from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import UNDISTURBED, Disturbance, Simulator
 from comp_ltl_ros.sim.mission import run_mission
 from comp_ltl_ros.sim.trace import Trace
+from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import RADII, SPEEDS, load_skills
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.cells import spell
@@ -200,7 +201,7 @@ class Bench:
                 seed=seed,
             )
             simulator.time_limit = time_limit
-            follower = Follower(roadmap, skills, guarded=not args.no_guard)
+            follower = Follower(roadmap, SkillController(skills, roadmap.robot), guarded=not args.no_guard)
             monitor = planner.read(mission.formula)
             runner, trace = run_mission(
                 planner, monitor, follower, simulator, laps=LAPS, timetable=timetable, laser=args.unmapped

@@ -1,26 +1,31 @@
-"""Mission time of the skills beside that of a regulated pure-pursuit follower with the same limits.
+"""Mission time of the skills beside that of a regulated pure-pursuit controller with the same limits.
 
 python -m benchmarks.pure_pursuit --maps PUBLIC --robot diff_drive
 
-It takes the arguments of benchmarks.driving and runs that first. The follower is then tuned on some of the
-very missions that it is measured on: the quickest settings that fail none of them win. The missions that
-these settings fail then join the sample, and it is tuned again. Every round is reported.
+It takes the arguments of benchmarks.driving and runs that first. Pure pursuit then drives the same missions
+in the same follower, behind the same guard. It is tuned on some of the very missions that it is measured on:
+the quickest settings that fail none of them win. The missions that these settings fail then join the sample,
+and it is tuned again. Every round is reported.
 """
 
 import cmath
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 
 from benchmarks import driving
-from comp_ltl_ros.control.follower import PERIOD
-from comp_ltl_ros.sim.trace import Trace
-from comp_ltl_ros.world.dynamics import STOPPED_SPEED, STOPPED_TIME, State, brake, clip, drag, step
+from comp_ltl_ros.control.corridor import SPACING
+from comp_ltl_ros.control.follower import PERIOD, Follower
+from comp_ltl_ros.planning.planner import Planner
+from comp_ltl_ros.sim.mission import run_mission
+from comp_ltl_ros.world.dynamics import clip, drag
 
-SPACING = 0.01
-TUNING_MISSIONS, ATTEMPTS, ROUNDS = 60, 70, 3
+SLOWEST = 0.08  # of top speed
+ROUNDS = 3
+
+planner_for = cache(Planner)
 
 
 class Settings(NamedTuple):
@@ -32,24 +37,60 @@ class Settings(NamedTuple):
     turn_on_spot: float = 0.8  # radians of heading error
 
 
-def speed_profile(robot, way, settings):
-    """Return the highest speed at each point that leaves time to slow for the corners and the end."""
-    span = max(round(settings.look_ahead / SPACING), 2)
-    padded = np.pad(way, span, "edge")
-    before, after = way - padded[: -2 * span], padded[2 * span :] - way
-    half = np.cos(np.angle(after * before.conj()) / 2)
+class PurePursuit:
+    """A `Controller` that steers at a point ahead on the path, and slows for corners and the end."""
+
+    def __init__(self, robot, settings=None):
+        self.limits, self._settings = robot, settings or Settings()
+
+    def set_corridors(self, tracker):
+        self._tracker = tracker
+        self._paths = [np.array([1, 1j]) @ corridor.samples for corridor in tracker.corridors]
+        self._speeds = [speed_profile(self.limits, path, self._settings) for path in self._paths]
+
+    def observe(self, scene):
+        self._scene = scene
+
+    def values(self):
+        return -np.array([self._tracker.distance_left(n, self._scene.state) for n in range(len(self._paths))])
+
+    def commands(self, index, nudge):
+        """The point steered at waits at the goal, until the robot is through the portal and may drive on."""
+        settings, state, path = self._settings, self._scene.state, self._paths[index]
+        corridor, nearest = self._tracker.corridors[index], self._tracker.sample(index)
+        here, samples = complex(state.x, state.y), np.arange(len(path))
+        along = (
+            nearest + ((here - path[nearest]) * np.conj(path[nearest + 1] - path[nearest])).real / SPACING**2
+        )
+        along = min(max(along, nearest - 0.5), nearest + 0.5)
+        ahead = along + (settings.look_ahead + settings.look_time * state.speed) / SPACING
+        if corridor.exact or not self._scene.entered[index]:
+            ahead = min(ahead, corridor.goal)
+        speed = np.interp([along, along + state.speed * PERIOD / SPACING], samples, self._speeds[index]).min()
+        carrot = complex(np.interp(ahead, samples, path)) - here
+        yield steer(self.limits, state, carrot, float(speed), settings)
+
+
+def speed_profile(robot, path, settings):
+    """Return the highest speed at each sample that leaves time to slow for the corners and the end."""
+    span, samples = max(settings.look_ahead / SPACING, 1), np.arange(len(path))
+    before, after = (
+        path - np.interp(samples - span, samples, path),
+        np.interp(samples + span, samples, path) - path,
+    )
+    half = np.cos(np.angle(after * before.conj() + 1e-12) / 2)
     radius = settings.deviation * half / (1 - half + 1e-9)
     speeds = np.sqrt(robot.max_acceleration * radius)
     if robot.drive != "force":
         speeds = np.minimum(speeds, robot.max_turn_rate * radius)
-    speeds = speeds.clip(0.08 * robot.max_speed, robot.max_speed).tolist()
-    speeds[-1] = 0.08 * robot.max_speed
+    speeds[after == 0] = 0  # the path ends here, or is known no further
+    speeds = speeds.clip(SLOWEST * robot.max_speed, robot.max_speed).tolist()
     for index in reversed(range(len(speeds) - 1)):
         brakes = robot.max_acceleration + (robot.drive == "force") * drag(robot) * speeds[index + 1]
         speeds[index] = min(
             speeds[index], math.sqrt(speeds[index + 1] ** 2 + 2 * settings.braking * brakes * SPACING)
         )
-    return speeds
+    return np.array(speeds)
 
 
 def steer(robot, state, carrot, speed, settings):
@@ -66,70 +107,48 @@ def steer(robot, state, carrot, speed, settings):
     return speed, clip(speed * curvature + (1 - speed / robot.max_speed) * settings.gain * error, quickest)
 
 
-def drive(run, settings):
-    """Follow a plan's legs. The carrot waits at a leg's end until the robot is in that cell."""
-    robot, legs = run.roadmap.robot, run.plan.prefix + 2 * run.plan.cycle
-    lines = [shapely.LineString(leg.route) for leg in legs]
-    points = [
-        shapely.line_interpolate_point(line, np.arange(line.length, 0, -SPACING)[::-1]) for line in lines
-    ]
-    way, ends = (
-        shapely.get_coordinates(np.concatenate(points)) @ [1, 1j],
-        np.cumsum([len(p) for p in points]) - 1,
-    )
-    targets = [run.roadmap.cells.areas[run.roadmap.cells.locate(leg.route[-1])] for leg in legs]
-    speeds, state, trace = speed_profile(robot, way, settings), State(*run.mission.start), Trace()
-    leg = nearest = resting = 0
-    for count in range(int(10 * run.seconds / PERIOD)):
-        trace.record(count * PERIOD, state)
-        here = complex(state.x, state.y)
-        if (
-            leg < len(legs)
-            and abs(way[ends[leg]] - here) < 0.3
-            and shapely.contains_xy(targets[leg], state.x, state.y)
-        ):
-            leg += leg < len(legs) - 1 or abs(way[-1] - here) < 0.025
-        if leg == len(legs):
-            resting = (resting + 1) * (state.speed < STOPPED_SPEED)
-            if resting * PERIOD > STOPPED_TIME:
-                break
-            state = step(robot, state, brake(robot, state), PERIOD)
-            continue
-        nearest += int(np.abs(way[nearest : min(nearest + 30, ends[leg] + 1)] - here).argmin())
-        carrot = min(
-            nearest + round((settings.look_ahead + settings.look_time * state.speed) / SPACING), ends[leg]
-        )
-        speed = min(
-            speeds[nearest], speeds[min(nearest + round(state.speed * PERIOD / SPACING), len(way) - 1)]
-        )
-        state = step(robot, state, steer(robot, state, complex(way[carrot] - here), speed, settings), PERIOD)
-    return trace
-
-
 def seconds_of(bench, run, settings):
     """Return the time of a right run, or None."""
-    trace = drive(run, settings)
-    return None if bench.faults(trace, run) else trace.rows[-1][0]
+    roadmap, planner = run.roadmap, planner_for(run.roadmap)
+    follower = Follower(roadmap, PurePursuit(roadmap.robot, settings), guarded=not bench.args.no_guard)
+    simulator = driving.LimitedSimulator(roadmap.arena, roadmap.robot, run.mission.start)
+    simulator.time_limit = 10 * run.seconds
+    try:
+        runner, trace = run_mission(planner, planner.read(run.mission.formula), follower, simulator)
+    except TimeoutError:
+        return None
+    return None if runner.error or bench.faults(trace, run) else trace.rows[-1][0]
+
+
+def score(bench, runs, settings, to_beat):
+    """Return the failures and the time lost against the skills, or None once there are too many failures."""
+    failures, lost = 0, 0.0
+    for run in runs:
+        seconds = seconds_of(bench, run, settings)
+        failures, lost = failures + (seconds is None), lost + (seconds or run.seconds) - run.seconds
+        if failures > to_beat[0]:
+            return None
+    return failures, lost
 
 
 def tune(bench, runs, best):
     """Search around the best settings so far, by failures first and then by time."""
     random, least = np.random.default_rng(0), (math.inf, math.inf)
-    for attempt in range(ATTEMPTS):
+    for attempt in range(bench.args.attempts):
         changes = random.normal(0, 0.4, len(best)) * (random.random(len(best)) < 0.5) * (attempt > 0)
         settings = Settings(*(best * np.exp(changes)).tolist())
-        traces = [drive(run, settings) for run in runs]
-        total = sum(trace.rows[-1][0] for trace in traces)
-        if (0, total) < least:  # judging takes longer than driving
-            failures = sum(bool(bench.faults(trace, run)) for trace, run in zip(traces, runs, strict=True))
-            best, least = (settings, (failures, total)) if (failures, total) < least else (best, least)
+        if (scored := score(bench, runs, settings, least)) and scored < least:
+            best, least = settings, scored
     return best
 
 
 def main():
-    with driving.measured(driving.arguments().parse_args()) as bench:
+    parser = driving.arguments()
+    parser.add_argument("--tuning-missions", type=int, default=60)
+    parser.add_argument("--attempts", type=int, default=70, help="settings tried in each round of tuning")
+    with driving.measured(args := parser.parse_args()) as bench:
         runs, settings = bench.successes, Settings()
-        sample = runs[:: max(len(runs) // TUNING_MISSIONS, 1)][:TUNING_MISSIONS]
+        sample = runs[:: max(len(runs) // args.tuning_missions, 1)][: args.tuning_missions]
         for _ in range(ROUNDS):
             settings = tune(bench, sample, settings)
             times = [seconds_of(bench, run, settings) for run in runs]

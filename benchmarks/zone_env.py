@@ -22,6 +22,7 @@ from benchmarks import oracle, published
 from comp_ltl_ros.control.follower import Follower, Status
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.planning.planner import Planner
+from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.dynamics import State, step
@@ -95,7 +96,10 @@ def episode(layout, formula, endless, skills):
         plan = Planner(roadmap, detour=0).plan(formula, point.state[:2])
     except NoPlanError:
         return "refused", 0
-    follower, word = Follower(roadmap, skills, period=STEPS_PER_COMMAND * STEP), [frozenset()]
+    follower, word = (
+        Follower(roadmap, SkillController(skills, roadmap.robot), period=STEPS_PER_COMMAND * STEP),
+        [frozenset()],
+    )
     follower.start(plan.prefix, plan.cycle, laps=0)
     right, wrong = oracle.automaton_of(formula), oracle.automaton_of(f"!({formula})")
     for count in range(MAX_STEPS):

@@ -83,12 +83,16 @@ def simulate(
     from comp_ltl_ros.control.follower import Follower
     from comp_ltl_ros.sim.builtin import Simulator
     from comp_ltl_ros.sim.mission import EventChange, run_mission
+    from comp_ltl_ros.skills.controller import SkillController
     from comp_ltl_ros.skills.skill import load_skills
 
     if laps < 1:
         raise InputError("laps must be 1 or more, since nothing would end a simulated patrol")
     roadmap, monitor = planner.roadmap, planner.read(formula)
-    follower = Follower(roadmap, load_skills(roadmap.robot, Path(skills) if skills else None, device))
+    follower = Follower(
+        roadmap,
+        SkillController(load_skills(roadmap.robot, Path(skills) if skills else None, device), roadmap.robot),
+    )
     simulator = Simulator(roadmap.arena, roadmap.robot, roadmap.start_pose(start))
     timetable = [EventChange(*change) for change in events]
     runner, trace = run_mission(planner, monitor, follower, simulator, laps=laps, timetable=timetable)

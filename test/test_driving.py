@@ -12,16 +12,19 @@ import torch
 
 from benchmarks import missions, oracle
 from comp_ltl_ros.cli.main import main
-from comp_ltl_ros.control.follower import PERIOD, Follower, Status, TaskLeg
+from comp_ltl_ros.control.arrival import Arrival, ArrivalChecker
+from comp_ltl_ros.control.corridor import lay_corridor
+from comp_ltl_ros.control.follower import PERIOD, Follower, Status
+from comp_ltl_ros.control.guard import Guard, Hazards
+from comp_ltl_ros.control.legs import TaskLeg
+from comp_ltl_ros.control.terrain import Terrain
 from comp_ltl_ros.errors import Code, NoPlanError
 from comp_ltl_ros.logic import algebra
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import UNDISTURBED, Disturbance, Simulator
 from comp_ltl_ros.sim.mission import run_mission, run_task
-from comp_ltl_ros.skills.course import lay_course
-from comp_ltl_ros.skills.guard import Guard
+from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import Skills, load_skills
-from comp_ltl_ros.skills.terrain import Terrain
 from comp_ltl_ros.world.arena import load_arena, parse_arena
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, State
 from comp_ltl_ros.world.roadmap import build_roadmap
@@ -45,7 +48,9 @@ GAP = arena_of([[0, -3, 0.2, 0.7], [0, 1.3, 0.2, 3]], a=[3, -2, 3.5, -1.5], lava
 
 def drive(content, formula, robot, start=(-3, -2, 0), *, margin=0.05, skills=None, guarded=True, **world):
     planner = Planner(build_roadmap(parse_arena(content), robot, margin))
-    follower = Follower(planner.roadmap, skills or load_skills(robot), guarded=guarded)
+    follower = Follower(
+        planner.roadmap, SkillController(skills or load_skills(robot), robot), guarded=guarded
+    )
     simulator = Simulator(planner.roadmap.arena, robot, start, **world)
     runner, trace = run_mission(
         planner, planner.read(formula), follower, simulator, laser="unmapped" in world
@@ -66,7 +71,9 @@ def distance(trace, box):
 def letter_reached(roadmap, task, state):
     simulator = Simulator(roadmap.arena, roadmap.robot, state[:3])
     simulator.state = state
-    error, trace = run_task(task, Follower(roadmap, load_skills(roadmap.robot)), simulator)
+    error, trace = run_task(
+        task, Follower(roadmap, SkillController(load_skills(roadmap.robot), roadmap.robot)), simulator
+    )
     assert error is None
     return roadmap.cells.letters[roadmap.cells.locate(trace.points[-1])]
 
@@ -92,7 +99,7 @@ def test_the_critic_chooses_the_goal_that_the_robot_is_moving_towards(robot, mon
 
     # Without the critic's correction the first step aims at the goal that is 4 mm nearer, behind the robot.
     monkeypatch.setattr(Skills, "value", lambda self, features, actions: np.zeros(len(features)))
-    follower = Follower(roadmap, load_skills(robot))
+    follower = Follower(roadmap, SkillController(load_skills(robot), robot))
     follower.start([TaskLeg("east | west")])
     follower.step(0.0, starts[0])
     assert follower.candidates[0, 0] < 0
@@ -206,25 +213,34 @@ def test_a_goal_dead_astern_is_turned_to_though_neither_side_is_better(speed, ha
     assert math.cos(yaw_after_a_metre) < -0.9
 
 
-@pytest.mark.parametrize("seed", [18, 37, 54, 107, 191])  # with these, the first visit is too shallow
-def test_a_visit_that_noise_cuts_short_is_not_made_again(seed):
+@pytest.mark.parametrize("seed", [27, 37, 54, 107, 191])  # with these, the first visit is too shallow
+def test_a_visit_that_noise_cuts_short_is_not_made_again(seed, monkeypatch):
+    slips, check = [], ArrivalChecker.check
+
+    def watched(self, corridor, state, cell, *rest):
+        arrival = check(self, corridor, state, cell, *rest)
+        slips.append(arrival is Arrival.OFF_COURSE and cell in corridor.cells)
+        return arrival
+
+    monkeypatch.setattr(ArrivalChecker, "check", watched)
     regions = [{"labels": ["a"], "circle": [1.6, 0.8, 0.3]}, {"labels": ["b"], "circle": [2.2, 2, 0.3]}]
     content, random = arena_of(bounds=(0, 0, 4, 4)) | {"regions": regions}, np.random.default_rng(seed)
     start = tuple(random.uniform((0.4, 0.4, -3), (1, 1.5, 3)))
     formula = "(!b U a) & F b & G(a -> (a W G !a))"
     runner, trace = drive(content, formula, DIFF_DRIVE, start, disturbance=ROUGH, seed=seed)
+    assert any(slips)
+    assert runner.plan is not runner.first_plan
     assert runner.error is None
     assert [set(letter) for letter in word_of(content, trace)] == [set(), {"a"}, set(), {"b"}]
 
 
 def test_the_guard_forbids_slipping_back_and_skipping_a_visit():
-    roadmap = build_roadmap(parse_arena(arena_of(a=[0, 0, 2, 2])), BALL)
-    driver = Follower(roadmap, load_skills(BALL)).driver
+    terrain = Terrain(build_roadmap(parse_arena(arena_of(a=[0, 0, 2, 2])), BALL))
     into, out = np.array([[-1, 1], [0.05, 1]]), np.array([[0.05, 1], [-1, 1.2]])
-    stay, visit = (lay_course(driver.terrain, into, onward) for onward in ([], [out]))
+    stay, visit = (lay_corridor(terrain, into, onward) for onward in ([], [out]))
 
-    def allows(course, x, force):
-        return driver.guard.allows(State(x, 1, 0, -0.1), (force, 0), course, np.zeros((0, 2)))
+    def allows(corridor, x, force):
+        return Guard(BALL, PERIOD).allows(State(x, 1, 0, -0.1), (force, 0), corridor, Hazards())
 
     assert allows(stay, 0.03, 1.5)
     assert not allows(stay, 0.03, -1.5)
@@ -237,11 +253,11 @@ def test_the_guard_forbids_slipping_back_and_skipping_a_visit():
 def test_the_guard_forbids_a_turn_that_swings_the_centre_back_over_a_border(mass_offset):
     robot = Robot("thrust", max_turn_acceleration=25, mass_offset=mass_offset)
     terrain = Terrain(build_roadmap(parse_arena(arena_of(a=[0, 0, 2, 2])), robot))
-    course = lay_course(terrain, np.array([[-1, 1], [0.05, 1]]))
+    corridor = lay_corridor(terrain, np.array([[-1, 1], [0.05, 1]]))
 
     def allows(turn_rate):
         state = State(0.016, 1, math.pi / 2)
-        return Guard(terrain, robot, PERIOD).allows(state, (0, turn_rate), course, np.zeros((0, 2)))
+        return Guard(robot, PERIOD).allows(state, (0, turn_rate), corridor, Hazards())
 
     assert allows(2)
     assert allows(-2) == (mass_offset == 0)
@@ -275,7 +291,7 @@ def test_a_blocked_door_leads_to_another_route_or_to_a_refusal(robot):
 def test_a_robot_pushed_behind_a_wall_finds_a_new_way(robot):
     roadmap = build_roadmap(parse_arena(arena_of([[-3, 0.3, 2, 0.4]], a=[3, -1, 3.5, -0.5])), robot)
     follower, simulator = (
-        Follower(roadmap, load_skills(robot)),
+        Follower(roadmap, SkillController(load_skills(robot), robot)),
         Simulator(roadmap.arena, robot, (-3, -0.2, 0)),
     )
     follower.start(Planner(roadmap).plan("F a", (-3, -0.2)).prefix)
@@ -290,7 +306,7 @@ def test_a_robot_pushed_behind_a_wall_finds_a_new_way(robot):
 
 def test_a_route_that_does_not_meet_its_task_is_not_driven():
     roadmap = build_roadmap(parse_arena(GAP), BALL)
-    follower = Follower(roadmap, load_skills(BALL))
+    follower = Follower(roadmap, SkillController(load_skills(BALL), BALL))
     follower.start([TaskLeg("a", Planner(roadmap).plan("F lava", (-3, -2)).prefix[0].route)])
     assert {follower.step(count * PERIOD, State(-3, -2)) for count in range(20)} == {(0, 0)}
     assert follower.status is Status.FAILED

@@ -13,6 +13,7 @@ from comp_ltl_ros.control.choice import choose
 from comp_ltl_ros.control.follower import Follower
 from comp_ltl_ros.errors import InputError, NoPlanError
 from comp_ltl_ros.logic.graded import BOOLEAN, load_tasks
+from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.roadmap import build_roadmap
@@ -144,7 +145,9 @@ def test_a_region_is_left_by_the_exit_that_is_best_for_the_goal():
 
 def test_the_picture_shows_the_composed_value_and_the_policy(load, roadmap):
     tasks = load(f"metres_per_reward: 5\n{CHARGE}")
-    follower = Follower(roadmap, load_skills(roadmap.robot, device="cpu"), tasks=tasks)
+    follower = Follower(
+        roadmap, SkillController(load_skills(roadmap.robot, device="cpu"), roadmap.robot), tasks=tasks
+    )
     xs = np.array([2, 3, 6, 8, 10.0])
     values, arrows = sample_skill(follower, tasks.parse("charge", HALL), xs, np.array([1.5]))
     assert values[0] == pytest.approx([2 - 1.05, 2 - 2.05, 5 - 3.05, 5 - 1.05, 5], abs=0.08)

@@ -55,7 +55,7 @@ def test_the_tensor_observer_equals_the_compiled_one(worlds, drive, device):
     assert now.entered.any()
     for expected, found in zip(compiled.observe(now), tensors.observe(moved), strict=True):
         torch.testing.assert_close(found.cpu(), expected, atol=2e-3, rtol=0)
-    arguments = now.stations, now.state + 0.03, now.station, (now.station - 5).clamp(min=0), now.goal
+    arguments = now.samples, now.state + 0.03, now.nearest, (now.nearest - 5).clamp(min=0), now.goal
     assert torch.equal(tensors.track(*(a.to(device) for a in arguments)).cpu(), compiled.track(*arguments))
 
 
@@ -66,7 +66,7 @@ def test_a_mirrored_world_gets_the_mirrored_action_and_the_same_value(worlds, dr
     now = after_random_steps(worlds, drive)
     mirrored = now._replace(
         state=now.state * torch.tensor([1, -1, -1, 1, -1, -1])[:, None],
-        stations=now.stations * torch.tensor([1, -1])[:, None],
+        samples=now.samples * torch.tensor([1, -1])[:, None],
         edges=now.edges * torch.tensor([1, -1, 1, -1])[:, None],
     )
     actions, values = [], []

@@ -20,6 +20,7 @@ from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.mission import run_mission
+from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.palette import region_colours
@@ -92,7 +93,9 @@ def drive_mission(planner, skills, formula, start):
     """Return the points driven, and whether the word that they spell in the shapes satisfies the formula."""
     roadmap, monitor = planner.roadmap, planner.read(formula)
     simulator = Simulator(roadmap.arena, roadmap.robot, start)
-    runner, trace = run_mission(planner, monitor, Follower(roadmap, skills), simulator)
+    runner, trace = run_mission(
+        planner, monitor, Follower(roadmap, SkillController(skills, roadmap.robot)), simulator
+    )
     if isinstance(runner.error, NoPlanError) and runner.first_plan is None:
         return None
     regions = roadmap.arena.regions

@@ -7,6 +7,7 @@ from comp_ltl_ros.logic.formula import Formula, proposition
 from comp_ltl_ros.logic.graded import BOOLEAN
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.mission import run_task
+from comp_ltl_ros.skills.controller import SkillController
 
 ROBOTS = ("ball", "diff_drive")
 
@@ -26,7 +27,9 @@ def drive_skill(roadmap, skills, task, start, tasks=BOOLEAN):
     The verdict is from the shapes alone: at rest in a region, having touched no other but the start's.
     """
     simulator = Simulator(roadmap.arena, roadmap.robot, start)
-    error, trace = run_task(str(task), Follower(roadmap, skills, tasks=tasks), simulator)
+    error, trace = run_task(
+        str(task), Follower(roadmap, SkillController(skills, roadmap.robot), tasks=tasks), simulator
+    )
     areas, path = [region.area for region in roadmap.arena.regions], shapely.linestrings(trace.points)
     began, ended = (shapely.contains_xy(areas, *trace.points[end]) for end in (0, -1))
     clean = not (shapely.intersects(areas, path) & ~began & ~ended).any()

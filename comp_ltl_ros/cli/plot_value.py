@@ -15,10 +15,12 @@ from tqdm import tqdm
 
 from comp_ltl_ros.cli.plot import DRIVEN, INK, TEXT_AS_TYPED, arena_axes, save
 from comp_ltl_ros.cli.report import PATIENCE
-from comp_ltl_ros.control.attempt import Driver, LegRun
+from comp_ltl_ros.control.attempt import Attempt
 from comp_ltl_ros.control.choice import choose
 from comp_ltl_ros.control.follower import PERIOD, Follower
 from comp_ltl_ros.control.goals import Goals
+from comp_ltl_ros.control.guard import Hazards
+from comp_ltl_ros.control.terrain import terrain_of
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.world.dynamics import State, step
@@ -76,7 +78,6 @@ def plot_value(file: str | Path, follower: Follower, task: Formula, driven: Floa
 def sample_skill(follower: Follower, task: Formula, xs: Floats, ys: Floats) -> tuple[Floats, Floats]:
     """Return the values in metres by row, NaN where there is no goal, and unit arrows (x, y, dx, dy)."""
     roadmap = follower.roadmap
-    driver = Driver(roadmap, follower.driver.skills, PERIOD, guarded=False)
     values, arrows = np.full((len(ys), len(xs)), np.nan), []
     samples = np.argwhere(shapely.contains_xy(roadmap.free, xs, ys[:, None]))
     for row, column in tqdm(samples, "sampling the value", unit=" points", delay=PATIENCE, leave=False):
@@ -84,16 +85,19 @@ def sample_skill(follower: Follower, task: Formula, xs: Floats, ys: Floats) -> t
         with suppress(NoPlanError):
             values[row, column], goals, _ = choose(roadmap, follower.tasks, task, (x, y))
             if goals is not None and row % _ARROW_EVERY == column % _ARROW_EVERY == 0:
-                arrows.append((x, y, *_first_move(driver, goals, x, y)))
+                arrows.append((x, y, *_first_move(follower, goals, x, y)))
     return values, np.array(arrows).reshape(-1, 4)
 
 
-def _first_move(driver: Driver, goals: Goals, x: float, y: float) -> tuple[float, float]:
-    """Return the direction in which the actor sets off. A robot on wheels faces along its way."""
-    ahead = shapely.LineString(goals.routes[0]).interpolate(driver.roadmap.robot.radius)
+def _first_move(follower: Follower, goals: Goals, x: float, y: float) -> tuple[float, float]:
+    """Return the direction in which the actor sets off. A robot on wheels faces along its path."""
+    ahead = shapely.LineString(goals.paths[0]).interpolate(follower.roadmap.robot.radius)
     state = State(x, y, math.atan2(ahead.y - y, ahead.x - x))
-    command = LegRun(driver, goals, lambda: iter(()), 0.0).command(0.0, state, np.zeros((0, 2)))
-    moved = step(driver.roadmap.robot, state, command, PERIOD)
+    attempt = Attempt(
+        terrain_of(follower.roadmap), follower.controller, goals, random=np.random.default_rng(0)
+    )
+    command, _ = attempt.command(0.0, state, Hazards(), guard=None)
+    moved = step(follower.roadmap.robot, state, command, PERIOD)
     return (moved.vx / moved.speed, moved.vy / moved.speed) if moved.speed else (0.0, 0.0)
 
 

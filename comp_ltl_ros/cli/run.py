@@ -113,6 +113,7 @@ def prepare(
     from comp_ltl_ros.control.follower import Follower
     from comp_ltl_ros.logic.graded import BOOLEAN
     from comp_ltl_ros.sim.builtin import Disturbance, Simulator
+    from comp_ltl_ros.skills.controller import SkillController
     from comp_ltl_ros.skills.skill import load_skills
 
     roadmap, disturbance = session.roadmap, Disturbance(args.pose_noise, args.delay)
@@ -123,7 +124,7 @@ def prepare(
         roadmap.arena, roadmap.robot, session.start, disturbance=disturbance, unmapped=boxes, seed=args.seed
     )
     skills = load_skills(roadmap.robot, args.skills, args.device)
-    return Follower(roadmap, skills, tasks=tasks or BOOLEAN), simulator
+    return Follower(roadmap, SkillController(skills, roadmap.robot), tasks=tasks or BOOLEAN), simulator
 
 
 @announced("writing the results")

@@ -17,7 +17,7 @@ from comp_ltl_ros.world.ways import Ways
 class Choice(NamedTuple):
     value: float  # the reward at the end less the metres to drive
     goals: Goals | None = None  # of the next drive; none to stay
-    onward: tuple[Floats, ...] = ()  # if that drive is only onto the floor, the route that follows it
+    onward: tuple[Floats, ...] = ()  # if that drive is only onto the floor, the path that follows it
 
 
 def choose(roadmap: Roadmap, tasks: TaskSet, task: Formula, point: Point) -> Choice:
@@ -27,7 +27,7 @@ def choose(roadmap: Roadmap, tasks: TaskSet, task: Formula, point: Point) -> Cho
     if here[0] < tasks.bounds.high:
         ways = Ways(roadmap, point)
         choices += filter(
-            None, (_next_door(roadmap, tasks, task, ways), _over_floor(roadmap, tasks, task, ways))
+            None, (_in_neighbour(roadmap, tasks, task, ways), _over_floor(roadmap, tasks, task, ways))
         )
     if not choices:
         if task.names.isdisjoint(tasks.graded):
@@ -38,11 +38,11 @@ def choose(roadmap: Roadmap, tasks: TaskSet, task: Formula, point: Point) -> Cho
     return max(choices, key=lambda choice: choice.value)
 
 
-def _next_door(roadmap: Roadmap, tasks: TaskSet, task: Formula, ways: Ways) -> Choice | None:
+def _in_neighbour(roadmap: Roadmap, tasks: TaskSet, task: Formula, ways: Ways) -> Choice | None:
     goals = rank_goals(roadmap, tasks, task, ways)
     if goals is None:
         return None
-    values = goals.values(-np.array([path_length(route) for route in goals.routes]))
+    values = goals.values(-np.array([path_length(path) for path in goals.paths]))
     rewards, order = goals.values(np.zeros(len(values))), np.argsort(-values)
     # Metres decide which reward to go for. The critics also count turning, and choose among its goals.
     return Choice(float(values.max()), goals.pick(order[rewards[order] == rewards[order[0]]]))
@@ -60,12 +60,12 @@ def _over_floor(roadmap: Roadmap, tasks: TaskSet, task: Formula, ways: Ways) -> 
     values = np.where(tasks.wanted(rewards) & ~floor, rewards, -np.inf)[roadmap.graph.place] - cost
     if values.max() == -np.inf:
         return None
-    route = ways.route(int(exits[seeds.index(trace_back(parent, int(values.argmax()))[0])]))
-    onward = _next_door(roadmap, tasks, task, Ways(roadmap, route[-1]))
+    path = ways.route(int(exits[seeds.index(trace_back(parent, int(values.argmax()))[0])]))
+    onward = _in_neighbour(roadmap, tasks, task, Ways(roadmap, path[-1]))
     if onward is None or onward.goals is None:
         return None
-    onto_floor = planned_goal(roadmap, Formula("true"), route)
-    return Choice(onward.value - path_length(route), onto_floor, (onward.goals.routes[0],))
+    onto_floor = planned_goal(roadmap, Formula("true"), path)
+    return Choice(onward.value - path_length(path), onto_floor, (onward.goals.paths[0],))
 
 
 def _nearest_node(roadmap: Roadmap, point: Floats, place: int) -> int:

@@ -1,49 +1,31 @@
-"""Drives a sequence of tasks on the composed skills, behind the guard."""
+"""Drives a sequence of legs with any controller, behind the guard."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
-from itertools import count, takewhile
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from comp_ltl_ros.control.attempt import Driver, LegRun, Verdict
+from comp_ltl_ros.control.attempt import Attempt, Verdict
 from comp_ltl_ros.control.choice import choose
+from comp_ltl_ros.control.controller import Controller
+from comp_ltl_ros.control.edges import edge_gaps
 from comp_ltl_ros.control.estimator import PoseFilter, Predictor
-from comp_ltl_ros.control.goals import best_goals, is_met, planned_goal
+from comp_ltl_ros.control.goals import Goals, best_goals, goals_after_failure, is_met, planned_goal
+from comp_ltl_ros.control.guard import NO_RETURNS, Guard, Hazards
+from comp_ltl_ros.control.legs import LegLike, LegQueue
+from comp_ltl_ros.control.terrain import terrain_of
 from comp_ltl_ros.errors import MissionError, NoPlanError
 from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.logic.graded import BOOLEAN, TaskSet
-from comp_ltl_ros.skills.observe_cpu import edge_gaps
-from comp_ltl_ros.skills.skill import Skills
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, STOPPED_TIME, Command, State, brake
 from comp_ltl_ros.world.roadmap import Roadmap
-from comp_ltl_ros.world.shapes import Floats, path_length
+from comp_ltl_ros.world.shapes import Floats, Point, path_length
 
 PERIOD = 0.05  # seconds between control steps
-MAX_NEW_WAYS = 4  # on one leg
-MAX_STALLS = 2  # on one leg; after the first, a new way is tried
-
-_NO_RETURNS = np.zeros((0, 2))
-
-
-class Assignment(Protocol):
-    """A task expression, and perhaps the way that a plan prefers."""
-
-    @property
-    def task(self) -> str: ...
-    @property
-    def route(self) -> Floats | None: ...
-
-
-@dataclass(frozen=True, eq=False)
-class TaskLeg:
-    """An assignment that comes from no plan."""
-
-    task: str
-    route: Floats | None = None
+MAX_RETRIES = 4  # new paths on one leg
+MAX_STALLS = 2  # on one leg; after the first, a new path is tried
 
 
 class Status(Enum):
@@ -56,11 +38,11 @@ class Status(Enum):
     FAILED = "failed"
 
 
-class Progress(NamedTuple):
+class Feedback(NamedTuple):
     leg: int  # an index into the prefix followed by the cycle
     lap: int  # laps completed
     task: str
-    distance_left: float  # to the end of the prefix and the present lap, as far as routes are known
+    distance_left: float  # to the end of this leg
 
 
 class Follower:
@@ -69,83 +51,72 @@ class Follower:
     def __init__(
         self,
         roadmap: Roadmap,
-        skills: Skills,
+        controller: Controller,
         *,
         guarded: bool = True,
         period: float = PERIOD,
         tasks: TaskSet = BOOLEAN,
     ) -> None:
-        self.tasks = tasks  # that legs with no route may name
-        self.status = Status.IDLE
+        self.roadmap, self.controller = roadmap, controller
+        self.tasks = tasks  # the graded tasks that a leg with no route may name
         self.error: MissionError | None = None
-        self.driver = Driver(roadmap, skills, period, guarded)
-        self._filter = PoseFilter()
-        self._predictor = Predictor(roadmap.robot, period)
+        self.steps = self.guarded_steps = 0  # commands of the controller, and those that the guard refused
+        self._terrain = terrain_of(roadmap)
+        self._guard = Guard(roadmap.robot, period, controller.limits) if guarded else None
+        self._filter, self._predictor = PoseFilter(), Predictor(roadmap.robot, period)
+        self._random = np.random.default_rng(0)
         self._resting_since = math.inf
-        self._run: LegRun | None = None
-        self._ending: Status | None = None  # what to report once the robot has stopped
         self._crossing_floor = False  # on the way to a goal that is no neighbour
+        self._ending: Status | None = None  # what to report once the robot has stopped
+        self._attempt: Attempt | None = None
         self.start(())
         self.halt()
 
     @property
-    def roadmap(self) -> Roadmap:
-        return self.driver.roadmap
-
-    @property
-    def steps(self) -> int:
-        return self.driver.steps
-
-    @property
-    def guarded_steps(self) -> int:
-        return self.driver.guarded_steps
-
-    def use(self, roadmap: Roadmap) -> None:
-        """Halt, and drive on another roadmap for the same robot from now on."""
-        self.halt()
-        if roadmap is not self.driver.roadmap:
-            self.driver.use(roadmap)
-
-    def start(self, prefix: Sequence[Assignment], cycle: Sequence[Assignment] = (), laps: int = 1) -> None:
-        """Drive the prefix, then the cycle `laps` times (0: for ever), then come to rest."""
-        legs = [*prefix, *cycle]
-        arena = self.driver.roadmap.arena
-        self._tasks = [(self.tasks if leg.route is None else BOOLEAN).parse(leg.task, arena) for leg in legs]
-        self._legs, self._prefix, self._cycle = legs, len(prefix), len(cycle)
-        self._total = len(prefix) + ((laps or math.inf) * len(cycle) if cycle else 0)
-        self._lengths = np.array([0.0 if leg.route is None else path_length(leg.route) for leg in legs])
-        self._driven = -1
-        self._next_leg()
-        self.status, self.error = Status.DRIVING, None
-
-    def warm_up(self) -> None:
-        """Load all that a first leg needs, so that no goal waits for it."""
-        roadmap, anything = self.driver.roadmap, Formula("true")
-        if roadmap.places:
-            point = roadmap.places[0].area.representative_point().coords[0]
-            goals = best_goals(roadmap, anything, point) or planned_goal(
-                roadmap, anything, np.array([point] * 2)
-            )
-            LegRun(self.driver, goals, lambda: iter(()), 0.0).command(0.0, State(*point), _NO_RETURNS)
-            edge_gaps(np.zeros((4, 1)), np.zeros(1, complex))
-
-    def halt(self) -> None:
-        """Brake, and drop what was left to drive."""
-        self.status, self._run = Status.IDLE, None
-
-    @property
-    def progress(self) -> Progress:
-        if not self._legs:
-            return Progress(0, 0, "", 0.0)
-        index = self._index(int(min(self._driven, self._total - 1)))
-        lap = max(self._driven - self._prefix, 0) // self._cycle if self._cycle else 0
-        left = self._run.distance_left if self._run else self._lengths[index] * (self._driven < self._total)
-        return Progress(index, lap, self._legs[index].task, float(left + self._lengths[index + 1 :].sum()))
+    def progress(self) -> Feedback:
+        queue = self._queue
+        if not queue.legs:
+            return Feedback(0, 0, "", 0.0)
+        leg = queue.legs[queue.index]
+        if self._attempt:
+            left = self._attempt.distance_left
+        else:
+            left = 0.0 if queue.finished or leg.route is None else path_length(leg.route)
+        return Feedback(queue.index, queue.laps_done, leg.task, left)
 
     @property
     def candidates(self) -> Floats:
         """The (k, 2) goals of the present leg, with the one being driven to first."""
-        return self._run.candidates if self._run else np.zeros((0, 2))
+        return self._attempt.candidates if self._attempt else np.zeros((0, 2))
+
+    def use(self, roadmap: Roadmap) -> None:
+        """Halt, and drive on another roadmap for the same robot from now on."""
+        self.halt()
+        self.roadmap, self._terrain = roadmap, terrain_of(roadmap)
+
+    def start(self, prefix: Sequence[LegLike], cycle: Sequence[LegLike] = (), laps: int = 1) -> None:
+        """Drive the prefix, then the cycle `laps` times (0: for ever), then come to rest."""
+        queue, arena = LegQueue(prefix, cycle, laps), self.roadmap.arena
+        self._formulas = [
+            (self.tasks if leg.route is None else BOOLEAN).parse(leg.task, arena) for leg in queue.legs
+        ]
+        self._queue, self.status, self.error = queue, Status.DRIVING, None
+        self._reset_leg()
+
+    def halt(self) -> None:
+        """Brake, and drop what was left to drive."""
+        self.status, self._attempt = Status.IDLE, None
+
+    def warm_up(self) -> None:
+        """Load all that a first leg needs, so that no goal waits for it."""
+        roadmap, anything = self.roadmap, Formula("true")
+        if roadmap.places:
+            point = roadmap.places[0].area.representative_point().coords[0]
+            path = np.array([point] * 2)
+            goals = best_goals(roadmap, anything, point) or planned_goal(roadmap, anything, path)
+            attempt = Attempt(self._terrain, self.controller, goals, random=self._random)
+            attempt.command(0.0, State(*point), Hazards(), self._guard)
+            edge_gaps(np.zeros((4, 1)), np.zeros(1, complex))
 
     def step(self, time: float, sensed: State, returns: Floats | None = None) -> Command:
         """Return the next command. `returns` are the laser's (k, 2) points, placed by the sensed pose."""
@@ -159,97 +130,92 @@ class Follower:
     def act(self, time: float, sensed: State, returns: Floats | None = None) -> Command:
         """Like `step`, for the pose last given to `sense` or a state reckoned from it."""
         estimate = self._filter.corrected(sensed)
-        self.driver.uncertainty = self._filter.error
         state = self._predictor.predict(estimate)
         self._resting_since = min(self._resting_since, time) if sensed.speed < STOPPED_SPEED else math.inf
         command = None
         if self.status is Status.DRIVING and self._ending is None:
-            seen = _NO_RETURNS if returns is None else returns + np.subtract(estimate[:2], sensed[:2])
-            command = self._drive(time, state, seen)
+            seen = NO_RETURNS if returns is None else returns + np.subtract(estimate[:2], sensed[:2])
+            command = self._drive(time, state, Hazards(seen, self._filter.error))
         if self.status is Status.DRIVING and self._ending and time - self._resting_since >= STOPPED_TIME:
             self.status = self._ending
-        command = command or brake(self.driver.roadmap.robot, state)
+        command = command or brake(self.roadmap.robot, state)
         self._predictor.record(command)
         return command
 
-    def _drive(self, time: float, state: State, returns: Floats) -> Command | None:
-        """Return the skill's command, or None to brake."""
+    def _drive(self, time: float, state: State, hazards: Hazards) -> Command | None:
+        """Return the guarded command, or None to brake."""
         # Bounded, since a cycle of tasks that are all met where the robot stands would spin.
-        for _ in range(len(self._legs) + 2):
-            self._run = self._run or self._begin(time, state)
+        for _ in range(len(self._queue.legs) + 2):
+            if self._attempt is None and self._ending is None:
+                self._begin(time, (state.x, state.y))
             if self._ending:
                 return None
-            if self._run is None:
+            if self._attempt is None:
                 continue
-            verdict = self._run.review(time, state)
+            verdict = self._attempt.review(time, state, hazards.uncertainty)
             if verdict is Verdict.UNDER_WAY:
-                return self._run.command(time, state, returns)
-            if verdict is Verdict.OFF_COURSE:  # for good, unless a misjudged lag made it seem so
+                command, refused = self._attempt.command(time, state, hazards, self._guard)
+                self.steps, self.guarded_steps = self.steps + 1, self.guarded_steps + refused
+                return command
+            if verdict is Verdict.OFF_COURSE:
+                # Brake, and report BLOCKED only if still off course at rest: the delay estimate may be wrong.
                 self._ending = Status.BLOCKED if self._resting_since <= time else None
                 return None
-            self._run = None
-            if verdict is not Verdict.DONE:
-                self._new_ways += 1
-                self._stalls += verdict is Verdict.STALLED
-                self._ending = (
-                    Status.BLOCKED if self._new_ways > MAX_NEW_WAYS or self._stalls >= MAX_STALLS else None
-                )
-            elif self._crossing_floor:
-                self._crossing_floor = False
-            else:
-                self._next_leg()
+            self._end_attempt(verdict)
         return None
 
-    def _next_leg(self) -> None:
-        self._driven += 1
-        self._run = None
-        self._new_ways = self._stalls = 0
-        self._crossing_floor = False
-        self._ending = Status.ARRIVED if self._driven >= self._total else None
-
-    def _begin(self, time: float, state: State) -> LegRun | None:
-        """Find the goals of the present leg. There are none if it is done, or cannot be."""
-        if self._ending:
-            return None
-        roadmap, index, point = self.driver.roadmap, self._index(self._driven), (state.x, state.y)
-        task, route = self._tasks[index], self._legs[index].route
-        self._crossing_floor = False
-        if route is not None:
-            return self._begin_planned(time, state, task, route)
+    def _begin(self, time: float, point: Point) -> None:
+        """Start an attempt at the present leg, unless that is done already or cannot be driven."""
+        task, path = self._formulas[self._queue.index], self._queue.legs[self._queue.index].route
+        onward: Callable[[], Iterator[Floats]] = self._queue.onward
         try:
-            choice = choose(roadmap, self.tasks, task, point)
+            if path is None:
+                choice = choose(self.roadmap, self.tasks, task, point)
+                goals, onward, self._crossing_floor = (
+                    choice.goals,
+                    choice.onward.__iter__,
+                    bool(choice.onward),
+                )
+            else:
+                goals = self._planned_goals(task, path, point)
         except NoPlanError as error:
-            self._fail(error)
-            return None
-        if choice.goals is None:
-            self._next_leg()
-            return None
-        self._crossing_floor = bool(choice.onward)
-        return LegRun(self.driver, choice.goals, lambda: iter(choice.onward), time)
-
-    def _begin_planned(self, time: float, state: State, task: Formula, route: Floats) -> LegRun | None:
-        roadmap, point = self.driver.roadmap, (state.x, state.y)
-        if not is_met(roadmap, task, route[-1]):
-            self._fail(NoPlanError(f"the route given for {task} ends in a place that does not satisfy it"))
-            return None
-        # No goal is worth more than the planned one, so the others matter only once its way is lost.
-        if not self._new_ways or roadmap.cells.locate(point) == roadmap.cells.locate(route[-1]):
-            return LegRun(self.driver, planned_goal(roadmap, task, route), self._onward, time)
-        goals = best_goals(roadmap, task, point, route[-1])
-        if goals is None:
+            self.error, self._ending = error, Status.FAILED
+            return
+        if goals is not None:
+            self._attempt = Attempt(
+                self._terrain,
+                self.controller,
+                goals,
+                random=self._random,
+                onward=onward,
+                time=time,
+                uncertainty=self._filter.error,
+            )
+        elif path is None:  # the task is best met by staying
+            self._end_attempt(Verdict.DONE)
+        else:
             self._ending = Status.BLOCKED
-            return None
-        return LegRun(self.driver, goals, self._onward, time)
 
-    def _onward(self) -> Iterator[Floats]:
-        """Yield the routes after the present leg's, as far as they are known."""
-        for driven in takewhile(lambda driven: driven < self._total, count(self._driven + 1)):
-            if (route := self._legs[self._index(driven)].route) is None:
-                return
-            yield route
+    def _planned_goals(self, task: Formula, path: Floats, point: Point) -> Goals | None:
+        if not is_met(self.roadmap, task, path[-1]):
+            raise NoPlanError(f"the route given for {task} ends in a place that does not satisfy it")
+        # No goal is worth more than the planned one, so the others matter only once its path is lost.
+        if self._retries:
+            return goals_after_failure(self.roadmap, task, path, point)
+        return planned_goal(self.roadmap, task, path)
 
-    def _fail(self, error: MissionError) -> None:
-        self.error, self._ending = error, Status.FAILED
+    def _end_attempt(self, verdict: Verdict) -> None:
+        self._attempt = None
+        if verdict is not Verdict.DONE:
+            self._retries += 1
+            self._stalls += verdict is Verdict.STALLED
+            if self._retries > MAX_RETRIES or self._stalls >= MAX_STALLS:
+                self._ending = Status.BLOCKED
+        elif not self._crossing_floor:
+            self._queue.advance()
+            self._reset_leg()
 
-    def _index(self, driven: int) -> int:
-        return driven if driven < self._prefix else self._prefix + (driven - self._prefix) % self._cycle
+    def _reset_leg(self) -> None:
+        self._attempt, self._crossing_floor = None, False
+        self._retries = self._stalls = 0
+        self._ending = Status.ARRIVED if self._queue.finished else None

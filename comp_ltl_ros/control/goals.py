@@ -6,15 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from comp_ltl_ros.control.corridor import lay_corridor
+from comp_ltl_ros.control.crossing import find_crossing
+from comp_ltl_ros.control.terrain import terrain_of
 from comp_ltl_ros.logic.algebra import Bounds, world_values
 from comp_ltl_ros.logic.formula import Formula, conjunction, proposition
 from comp_ltl_ros.logic.graded import BOOLEAN, TaskSet
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Floats, Indices, Point
+from comp_ltl_ros.world.taut import pull_taut
 from comp_ltl_ros.world.ways import Ways
 
 MAX_GOALS = 8
-SHORTLIST = 2.0  # metres; the critics do not overturn a greater lead
+SHORTLIST = 2.0  # metres behind the best goal; the critics never make up for more
 GOAL_SPACING = 0.4  # metres between the goals kept in one place
 OFF_PLAN = 3.0  # reward lost for each metre between a goal and the planned one
 _PREFERENCE = ""  # the name of the plan's graded task; no proposition is called that
@@ -22,10 +26,10 @@ _PREFERENCE = ""  # the name of the plan's graded task; no proposition is called
 
 @dataclass(frozen=True, eq=False)
 class Goals:
-    """Entry points, each with a way to it and its reward under each name in the task."""
+    """Entry points, each with a path to it and its reward under each name in the task."""
 
     task: Formula
-    routes: Sequence[Floats]
+    paths: Sequence[Floats]
     rewards: dict[str, Floats]
     bounds: Bounds
 
@@ -35,7 +39,7 @@ class Goals:
 
     def pick(self, kept: Indices) -> "Goals":
         rewards = {name: reward[kept] for name, reward in self.rewards.items()}
-        return Goals(self.task, [self.routes[goal] for goal in kept], rewards, self.bounds)
+        return Goals(self.task, [self.paths[goal] for goal in kept], rewards, self.bounds)
 
 
 def names_of(roadmap: Roadmap, place: int) -> frozenset[str]:
@@ -52,14 +56,33 @@ def is_met(roadmap: Roadmap, task: Formula, point: Point) -> bool:
     return task.holds_in(names_at(roadmap, point))
 
 
-def planned_goal(roadmap: Roadmap, task: Formula, route: Floats) -> Goals:
-    """Return the end of a route as the only goal."""
-    return Goals(task, [route], BOOLEAN.primitives(task, [names_at(roadmap, route[-1])]), BOOLEAN.bounds)
+def planned_goal(roadmap: Roadmap, task: Formula, path: Floats) -> Goals:
+    """Return the end of a path as the only goal."""
+    return Goals(task, [path], BOOLEAN.primitives(task, [names_at(roadmap, path[-1])]), BOOLEAN.bounds)
 
 
 def best_goals(roadmap: Roadmap, task: Formula, point: Point, planned: Floats | None = None) -> Goals | None:
     """Return the best few goals of a Boolean task from a point, if there are any."""
     return rank_goals(roadmap, BOOLEAN, task, Ways(roadmap, point), planned)
+
+
+def goals_after_failure(roadmap: Roadmap, task: Formula, path: Floats, point: Point) -> Goals | None:
+    """Return the goals of a planned leg from a point at which the robot stalled or lost the leg's path."""
+    terrain, cell = terrain_of(roadmap), roadmap.cells.locate(point)
+    crossing = find_crossing(terrain, path)
+    if len(crossing.cells) == 2 and cell == crossing.cells[-1]:  # it only has to get deep enough
+        return planned_goal(roadmap, task, path)
+    if len(crossing.cells) == 2:
+        return best_goals(roadmap, task, point, path[-1])
+
+    # The roadmap has no other goal for an approach or for a leg over strips, so rejoin the planned path.
+    rest = path[-1:] if len(crossing.cells) == 1 else path[crossing.corner :]
+    if lay_corridor(terrain, path).stage(cell, point[0], point[1]):
+        return planned_goal(roadmap, task, np.vstack([point[:2], rest[1:]]))
+    if (slack := Ways(roadmap, point).slack_route_to(rest[0])) is None:
+        return None
+    link = pull_taut(roadmap.fences, slack.pinned(-1)).points
+    return planned_goal(roadmap, task, np.vstack([link, rest[1:]]))
 
 
 def rank_goals(
@@ -81,8 +104,8 @@ def rank_goals(
     if not wanted.any():
         return None
     kept = _shortlist(ways, np.where(wanted, everywhere.values(-ways.distances), -np.inf))
-    routes = [ways.route(entry) for entry in kept]
-    return Goals(task, routes, {name: reward[kept] for name, reward in rewards.items()}, bounds)
+    paths = [ways.route(entry) for entry in kept]
+    return Goals(task, paths, {name: reward[kept] for name, reward in rewards.items()}, bounds)
 
 
 def _shortlist(ways: Ways, values: Floats) -> Indices:

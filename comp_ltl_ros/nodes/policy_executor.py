@@ -7,7 +7,9 @@ import numpy as np
 from std_msgs.msg import UInt64
 
 from comp_ltl_interfaces.action import ExecuteSkills
-from comp_ltl_ros.control.follower import PERIOD, Follower, Status, TaskLeg
+from comp_ltl_ros.control.follower import PERIOD, Follower, Status
+from comp_ltl_ros.control.legs import TaskLeg
+from comp_ltl_ros.control.terrain import terrain_of
 from comp_ltl_ros.errors import Code, InputError, MissionError
 from comp_ltl_ros.logic.graded import load_tasks
 from comp_ltl_ros.mission.blockage import with_blockage
@@ -18,8 +20,8 @@ from comp_ltl_ros.nodes.motors import Motors
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.nodes.poses import PoseSource
 from comp_ltl_ros.nodes.scans import ScanSource
+from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import load_skills
-from comp_ltl_ros.skills.terrain import terrain_of
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 
@@ -38,7 +40,7 @@ class PolicyExecutor(ArenaNode):
         self._blockage = np.empty((0, 2))  # that the follower's roadmap holds
         skills = load_skills(self.robot, parameter(self, "skills") or None, parameter(self, "device"))
         tasks = load_tasks(parameter(self, "tasks") or None, self.arena)
-        self._follower = Follower(self._mapped, skills, tasks=tasks)
+        self._follower = Follower(self._mapped, SkillController(skills, self.robot), tasks=tasks)
         self._follower.warm_up()
         self._timeout = parameter(self, "timeout")
         self._goal: Goal | None = None

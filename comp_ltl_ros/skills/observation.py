@@ -10,29 +10,27 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
+from comp_ltl_ros.control.corridor import PREVIEW, SPACING
+from comp_ltl_ros.control.tracker import LEAD
 from comp_ltl_ros.world.dynamics import Command, Limits, Number
 from comp_ltl_ros.world.robot import Drive
 
-WALL, DOOR, NEXT_DOOR = range(3)  # what an edge is to a course
 DRIVES: tuple[Drive, ...] = get_args(Drive)
 FORCE, DIFFERENTIAL, THRUST = (DRIVES.index(drive) for drive in ("force", "differential", "thrust"))
 
-SPACING = 0.02  # metres between the stations of a way
-PREVIEW = 85  # stations
-WINDOW = (-10, 22)  # stations around the nearest one in which the next nearest is sought
-# The first is the point that progress is measured to. It and the last stop at the goal.
-LOOK_AHEAD = np.array([8, 0, 4, 15, 25, 40, 60, PREVIEW, PREVIEW])
+# Samples ahead of the nearest one. Progress is measured to the first. It and the last stop at the goal.
+LOOK_AHEAD = np.array([LEAD, 0, 4, 15, 25, 40, 60, PREVIEW, PREVIEW])
 LOOK_SCALES = 1 / (SPACING * np.array([*LOOK_AHEAD[:-1], 20]) + 0.06)
-LONGEST_VECTOR = 1.5  # so that a robot far off its way stays within what was learned
+LONGEST_VECTOR = 1.5  # so that a robot far off its path stays within what was learned
 
 RAYS = 19
 _SPREAD = np.linspace(-1, 1, RAYS + 2)[1:-1]
 RAY_ANGLES = math.pi * _SPREAD * (0.55 + 0.5 * _SPREAD**2)  # closer together in front
 RANGE = 1.3  # metres
 EDGES = 32  # the nearest edges are all that a skill sees
-FAR = 100.0
+FAR = 100.0  # metres; stands for an edge that is not there
 
-VECTORS = 3 + len(LOOK_AHEAD)  # the velocity, the nearest wall, the door and the way
+VECTORS = 3 + len(LOOK_AHEAD)  # the velocity, the nearest wall, the portal and the path
 SCALARS = 17
 FEATURES = RAYS + 2 * VECTORS + SCALARS
 
@@ -44,39 +42,37 @@ MIRRORED_SIGNS = (
 )
 
 REACTION = 0.1  # how long a command may act before braking starts
-WEAKEST_BRAKES = 0.8  # of the model's
 DRAG_HELP = 0.6  # the share by which drag adds to the brakes, over a stop from top speed
-RESTING_SPEED = 0.25  # under which a skill hands its last goal over to the brakes
 STANDSTILL = -0.43 / 0.63  # the first part of the action at which a differential drive turns on the spot
 
 
 class Situation(NamedTuple):
-    """Robots on their courses."""
+    """Robots on their corridors."""
 
     drive: int  # an index into DRIVES
     mass_offset: float
     limits: Number  # (3, n) acceleration, turn rate and turn acceleration
     state: Number  # (6, n) as in a State
-    stations: Number  # (2, m) the ways of all courses
-    station: Number  # the nearest one
-    goal: Number  # the station at which the leg ends
-    entered: Number  # whether the robot is through the door
+    samples: Number  # (2, m) the paths of all corridors
+    nearest: Number  # the sample nearest to the robot
+    goal: Number  # the sample at which the leg ends
+    entered: Number  # whether the robot is through the portal
     rests: Number  # whether it must come to rest there
     exact: Number  # whether it must hit the goal, since it rests or turns back there
-    depth: Number  # past the door at which the leg is done
+    depth: Number  # past the portal at which the leg is done
     edges: Number  # (n or 1, 4, k) x, y, dx and dy
     roles: Number  # (n, k)
 
 
 class Observation(NamedTuple):
-    """The networks' input, and the measures that rewards and the follower need."""
+    """The networks' input, and the measures that rewards and values need."""
 
     features: Number
     heading: Number  # of the frame in which features and actions are given
     distance_left: Number
-    off_way: Number
-    door_gap: Number
-    braking_clearance: Number  # along the way to a stop; negative by as much as it would overshoot a wall
+    off_path: Number
+    portal_gap: Number
+    braking_clearance: Number  # along the braking path; negative by as much as it would overshoot a wall
 
 
 def command_of(

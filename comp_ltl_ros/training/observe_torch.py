@@ -3,6 +3,10 @@
 import torch
 from torch import Tensor
 
+from comp_ltl_ros.control.corridor import SPACING
+from comp_ltl_ros.control.edges import PORTAL, WALL
+from comp_ltl_ros.control.guard import WEAKEST_BRAKES
+from comp_ltl_ros.control.tracker import SEARCH_WINDOW
 from comp_ltl_ros.skills import observation as o
 from comp_ltl_ros.skills.observation import FAR, Observation, Situation
 from comp_ltl_ros.world.dynamics import State
@@ -17,27 +21,27 @@ class TorchObserver:
         self._scales = torch.tensor(o.LOOK_SCALES, dtype=torch.float32, device=device)
         self._look_ahead = torch.tensor(o.LOOK_AHEAD, device=device)
         self._own_leg = torch.tensor([True, *[False] * (len(o.LOOK_AHEAD) - 2), True], device=device)
-        self._window = torch.arange(*o.WINDOW, device=device)
+        self._window = torch.arange(*SEARCH_WINDOW, device=device)
 
-    def track(self, stations: Tensor, state: Tensor, station: Tensor, first: Tensor, goal: Tensor) -> Tensor:
-        near = (station[:, None] + self._window).clamp(first[:, None], goal[:, None])
-        gaps = (stations[:, near] - state[:2, :, None]).square().sum(0)
+    def track(self, samples: Tensor, state: Tensor, sample: Tensor, first: Tensor, goal: Tensor) -> Tensor:
+        near = (sample[:, None] + self._window).clamp(first[:, None], goal[:, None])
+        gaps = (samples[:, near] - state[:2, :, None]).square().sum(0)
         return near.gather(1, gaps.argmin(1, keepdim=True))[:, 0]
 
     def observe(self, now: Situation) -> Observation:
         state, (acceleration, turn_rate, turn_acceleration) = State(*now.state), now.limits
-        ahead = now.station[:, None] + self._look_ahead
+        ahead = now.nearest[:, None] + self._look_ahead
         ahead = torch.where(self._own_leg, ahead.minimum(now.goal[:, None]), ahead)
-        way_x, way_y = now.stations[:, ahead] - now.state[:2, :, None]
-        left = way_x[:, 0].hypot(way_y[:, 0]) + o.SPACING * (now.goal - ahead[:, 0])
-        heading = way_y[:, 0].arctan2(way_x[:, 0]) if now.drive == o.FORCE else state.yaw
+        path_x, path_y = now.samples[:, ahead] - now.state[:2, :, None]
+        left = path_x[:, 0].hypot(path_y[:, 0]) + SPACING * (now.goal - ahead[:, 0])
+        heading = path_y[:, 0].arctan2(path_x[:, 0]) if now.drive == o.FORCE else state.yaw
         if now.drive == o.THRUST:
-            heading = heading + torch.pi * (way_x[:, 0] * heading.cos() + way_y[:, 0] * heading.sin() < 0)
+            heading = heading + torch.pi * (path_x[:, 0] * heading.cos() + path_y[:, 0] * heading.sin() < 0)
 
         edges = Segments(*now.edges.unbind(1)).seen_from(state.x[:, None], state.y[:, None])
-        nearest, solid = torch.stack(edges.nearest_points()), now.roles == o.WALL
+        nearest, solid = torch.stack(edges.nearest_points()), now.roles == WALL
         clearance, to_wall = _nearest(nearest, solid)
-        door_gap, to_door = _nearest(nearest, now.roles == o.DOOR)
+        portal_gap, to_portal = _nearest(nearest, now.roles == PORTAL)
 
         walls = edges._replace(x=edges.x + 2 * FAR * ~solid)
         stop_angle, stop_distance = _stopping(now, state)
@@ -49,24 +53,24 @@ class TorchObserver:
         braking = _path_clearance(walls, path).minimum(clearance).minimum(-overshoot)
 
         side = 1.0 - 2.0 * now.entered
-        near = [now.state[3:5], to_wall * (-5 * clearance).exp(), to_door * (-3 * door_gap).exp() * side]
-        x, y = torch.cat([torch.stack(near, 2), torch.stack([way_x, way_y]) * self._scales], 2)
+        near = [now.state[3:5], to_wall * (-5 * clearance).exp(), to_portal * (-3 * portal_gap).exp() * side]
+        x, y = torch.cat([torch.stack(near, 2), torch.stack([path_x, path_y]) * self._scales], 2)
         shrink = o.LONGEST_VECTOR / x.hypot(y).clamp(min=o.LONGEST_VECTOR)
         cos, sin = heading.cos()[:, None] * shrink, heading.sin()[:, None] * shrink
         near_goal = now.exact * (-1.5 * left).exp()
-        too_shallow = door_gap * side + now.depth
-        inward = ((now.state[3:5] * to_door).sum(0) * side).clamp(min=0)
+        too_shallow = portal_gap * side + now.depth
+        inward = ((now.state[3:5] * to_portal).sum(0) * side).clamp(min=0)
         slide = inward**2 / (2 * acceleration * (1 + o.DRAG_HELP * inward * (now.drive != o.DIFFERENTIAL)))
         scalars = [
             2 * (-15 * clearance).exp(),
             2 * (-15 * braking.clamp(min=0)).exp(),
             (5 * braking).clamp(-2, 0),
             stop_distance,
-            (-20 * door_gap).exp() * side,
+            (-20 * portal_gap).exp() * side,
             (30 * too_shallow).tanh() - 1,
             1.0 * now.entered,
             near_goal,
-            near_goal * (20 * (state.vx * way_y[:, -1] - state.vy * way_x[:, -1])).clamp(-2, 2),
+            near_goal * (20 * (state.vx * path_y[:, -1] - state.vy * path_x[:, -1])).clamp(-2, 2),
             now.rests * (-left).exp(),
             2 * (-2 * left).exp(),
             state.turn_rate / turn_rate,
@@ -78,7 +82,7 @@ class TorchObserver:
         ]
         closeness = (2 * inverse[:, :-1] / (inverse[:, :-1] + 5) - 2 / (1 + 5 * o.RANGE)).clamp(min=0)
         features = torch.cat([closeness, x * cos + y * sin, y * cos - x * sin, torch.stack(scalars, 1)], 1)
-        return Observation(features, heading, left, way_x[:, 1].hypot(way_y[:, 1]), door_gap, braking)
+        return Observation(features, heading, left, path_x[:, 1].hypot(path_y[:, 1]), portal_gap, braking)
 
 
 def _nearest(points: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
@@ -89,7 +93,7 @@ def _nearest(points: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
 
 def _stopping(now: Situation, state: State) -> tuple[Tensor, Tensor]:
     acceleration, turn_rate, turn_acceleration = now.limits
-    distance = state.speed**2 / (2 * o.WEAKEST_BRAKES * acceleration)
+    distance = state.speed**2 / (2 * WEAKEST_BRAKES * acceleration)
     if now.drive == o.DIFFERENTIAL:
         turn = 0.6 * state.turn_rate * (o.REACTION + state.turn_rate.abs() / (2 * turn_acceleration))
         return state.vy.arctan2(state.vx) + turn, o.REACTION * state.speed + distance

@@ -125,5 +125,5 @@ class TD3:
         self.actor.backward((caution * SATURATION_COST * raw - slope * (1 - actions * actions)).div_(BATCH))
         self._actor_adam.step()
 
-        for learned, follower in self._pairs:
-            follower.parameters.lerp_(learned.parameters, TARGET_RATE)
+        for learned, lagging in self._pairs:
+            lagging.parameters.lerp_(learned.parameters, TARGET_RATE)

@@ -5,9 +5,10 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from comp_ltl_ros.skills.course import Course, lay_course
-from comp_ltl_ros.skills.observation import EDGES, FAR, PREVIEW, WALL
-from comp_ltl_ros.skills.terrain import Terrain
+from comp_ltl_ros.control.corridor import PREVIEW, Corridor, lay_corridor
+from comp_ltl_ros.control.edges import WALL
+from comp_ltl_ros.control.terrain import Terrain
+from comp_ltl_ros.skills.observation import EDGES, FAR
 from comp_ltl_ros.training.environment import BLOCK, Worlds
 from comp_ltl_ros.training.layouts import random_layout
 from comp_ltl_ros.world.arena import parse_arena
@@ -32,14 +33,14 @@ def build_worlds(legs: int, radii: tuple[float, float], seed: int) -> Worlds:
             continue
         terrain = Terrain(roadmap)
         for _ in range(CHAINS_PER_ARENA):
-            routes = _wander(roadmap, random)
-            for index, route in enumerate(routes):
-                built.append(_leg(terrain, lay_course(terrain, route, routes[index + 1 :])))
+            paths = _wander(roadmap, random)
+            for index, path in enumerate(paths):
+                built.append(_leg(lay_corridor(terrain, path, paths[index + 1 :])))
     return Worlds(*(np.concatenate(column) for column in zip(*built, strict=True)))
 
 
 def _wander(roadmap: Roadmap, random: np.random.Generator) -> list[Floats]:
-    """Return the routes of a few legs in a row, pulled taut together as a plan's are."""
+    """Return the paths of a few legs in a row, pulled taut together as a plan's are."""
     place_of, nodes = roadmap.graph.place, [int(random.integers(len(roadmap.graph.place)))]
     for _ in range(random.integers(1, 8)):
         passable = np.arange(len(roadmap.places)) == place_of[nodes[-1]]
@@ -53,26 +54,26 @@ def _wander(roadmap: Roadmap, random: np.random.Generator) -> list[Floats]:
     return [route.points[first : last + 1] for first, last in pairwise([0, *route.entries])]
 
 
-def _leg(terrain: Terrain, course: Course) -> Worlds:
-    stations = course.stations
-    own = stations[:, : course.goal + 1]
+def _leg(corridor: Corridor) -> Worlds:
+    terrain, samples = corridor.terrain, corridor.samples
+    own = samples[:, : corridor.goal + 1]
     filler = np.tile([[FAR], [FAR], [1.0], [0.0]], EDGES)
     edges = np.hstack([terrain.edges, filler])
-    roles = np.concatenate([course.roles, np.full(EDGES, WALL, np.int8)])
+    roles = np.concatenate([corridor.roles, np.full(EDGES, WALL, np.int8)])
 
-    centres = own[:, np.minimum(np.arange(0, course.goal + 1, BLOCK) + BLOCK // 2, course.goal)]
+    centres = own[:, np.minimum(np.arange(0, corridor.goal + 1, BLOCK) + BLOCK // 2, corridor.goal)]
     gaps = np.hypot(*Segments(*edges).seen_from(centres[0, :, None], centres[1, :, None]).nearest_points())
     nearest = np.argpartition(gaps, EDGES - 1, axis=1)[:, :EDGES]
     around = Segments(*edges[:, nearest[np.arange(own.shape[1]) // BLOCK]])
     room = np.hypot(*around.seen_from(own[0, :, None], own[1, :, None]).nearest_points()).min(axis=1)
-    room *= shapely.contains_xy(terrain.cells.areas[course.source], *own)
+    room *= shapely.contains_xy(corridor.areas[0], *own)
     return Worlds(
-        stations=stations.T.astype(np.float32),
+        samples=samples.T.astype(np.float32),
         room=np.pad(room, (0, PREVIEW)).astype(np.float32),
         edges=edges[:, nearest].transpose(1, 0, 2).astype(np.float32),
         roles=roles[nearest],
-        goal=np.array([course.goal]),
-        rests=np.array([course.following is None]),
-        exact=np.array([course.exact]),
-        depth=np.array([course.depth], np.float32),
+        goal=np.array([corridor.goal]),
+        rests=np.array([corridor.rests]),
+        exact=np.array([corridor.exact]),
+        depth=np.array([corridor.depth], np.float32),
     )

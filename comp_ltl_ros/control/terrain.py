@@ -1,4 +1,4 @@
-"""An arena as the skills see it: line segments that the robot's centre must not cross unbidden."""
+"""An arena as edges: the line segments that the robot's centre may cross only where a corridor allows."""
 
 from weakref import WeakKeyDictionary
 
@@ -11,12 +11,12 @@ from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, Roadmap
 from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, room_for_centre
 
 TOLERANCE = 0.004  # metres by which an edge may stray from the outline that it stands for
-BORDER_PIECE = 0.25  # metres; borders are cut up so that a door can be opened in one
-SOLID = -1
-WINDOW = 2.5  # metres
+BORDER_PIECE = 0.25  # metres; borders are cut up so that a portal can be opened in one
+SOLID = -1  # in `between`, an edge that is no border
+WINDOW = 2.5  # metres around the robot within which edges are kept at hand
 MAPPED_WITHIN = 0.08  # a laser return this near to a known solid is that solid
 RETURN_GRID = 0.03  # metres; laser returns are thinned to one in each such square
-SHALLOWER = 0.015  # a cell counts as entered this much short of the planned depth
+DEPTH_TOLERANCE = 0.015  # metres short of the planned depth at which a cell counts as entered
 
 
 class Terrain:
@@ -29,7 +29,7 @@ class Terrain:
         self.cells = roadmap.cells
         self.radius = roadmap.robot.radius
         self.margin = roadmap.margin
-        self.depth = max(roadmap.margin - SHALLOWER, 0.7 * roadmap.margin)
+        self.depth = max(roadmap.margin - DEPTH_TOLERANCE, 0.7 * roadmap.margin)
         self.extra_margin = max(roadmap.margin - DEFAULT_MARGIN, 0.0)
         floor = roadmap.arena.floor
         self.free = shapely.simplify(room_for_centre(floor, self.radius - ARC_TOLERANCE), TOLERANCE)
@@ -45,6 +45,18 @@ class Terrain:
     def border(self, one: int, other: int) -> int:
         """Return the value of `between` on the edges that part two cells."""
         return min(one, other) * len(self.cells.areas) + max(one, other)
+
+    def cells_beside(self, border: int) -> tuple[int, int]:
+        """Return the two cells that a value of `between` stands for."""
+        return divmod(border, len(self.cells.areas))
+
+    def borders_crossed(self, line: shapely.LineString) -> set[int]:
+        """Return the values of `between` on the borders that a line meets."""
+        return set(self.between[self._index.query(line, "intersects")].tolist()) - {SOLID}
+
+    def beside(self, shape: shapely.Geometry, reach: float) -> Indices:
+        """Return the edges within reach of a shape."""
+        return self._index.query(shape, "dwithin", reach)
 
     def near(self, x: float, y: float, reach: float) -> Indices:
         """Return the edges within reach of a point, and perhaps some more."""
