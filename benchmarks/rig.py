@@ -7,6 +7,7 @@ import itertools
 import math
 from contextlib import ExitStack
 from pathlib import Path
+from time import monotonic
 
 import numpy as np
 import shapely
@@ -109,6 +110,19 @@ class Rig(ExitStack):
         self.health.clear()
         all_well = [DiagnosticStatus.OK] * len(self.stack.processes)
         self.until(lambda: [level for level, _ in self.health.values()] == all_well)
+
+    def kill(self, *names):
+        for name in names:
+            self.stack.processes[name].kill()
+        self.until(lambda: all(self.stack.processes[name].poll() is not None for name in names))
+
+    def status_once(self, *phases):
+        """Ask for the mission's status until it is in one of these phases."""
+        deadline = monotonic() + HUNG
+        while (status := self.client.status())["phase"] not in phases:
+            assert monotonic() < deadline, f"the mission stays {status['phase']}; {self.health}"
+            self.client.spin_until(lambda: False, 0.1)
+        return status
 
     def reset(self, start=None):
         """Put the robot back at the start with no goal or event, and forget what was recorded."""

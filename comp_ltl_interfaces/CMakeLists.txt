@@ -15,6 +15,8 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Plan.msg
   msg/Route.msg
   msg/Whereabouts.msg
+  srv/GetHistory.srv
+  srv/GetTrail.srv
   srv/SetEvent.srv
   DEPENDENCIES geometry_msgs std_msgs
 )

@@ -45,10 +45,11 @@ __all__ = [
 class Drive:
     """A mission driven in the built-in simulator."""
 
-    plan: Plan
+    plan: Plan  # the first
     word: tuple[Letter, ...]
     trace: "Trace"
     error: MissionError | None  # None if the mission succeeded
+    followed: tuple[Plan, ...] = ()  # each plan as far as the robot followed it
 
 
 def prepare(
@@ -98,4 +99,4 @@ def simulate(
     runner, trace = run_mission(planner, monitor, follower, simulator, laps=laps, timetable=timetable)
     if runner.first_plan is None:
         raise runner.error or MissionError("the mission ended without a plan")
-    return Drive(runner.first_plan, tuple(runner.word), trace, runner.error)
+    return Drive(runner.first_plan, tuple(runner.word), trace, runner.error, tuple(runner.followed))

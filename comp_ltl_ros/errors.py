@@ -27,6 +27,10 @@ class Code(IntEnum):
     WRONG_COMMAND_TYPE = 44
     NODE_LOST = 45
     SHUT_DOWN = 46
+    BAD_RECORD = 47
+
+
+NODE_GONE = (Code.NODE_LOST, Code.SHUT_DOWN)  # these end a goal, but only pause its mission
 
 
 class MissionError(Exception):

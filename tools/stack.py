@@ -1,8 +1,9 @@
-"""A launch file's nodes as child processes, on a ROS domain of their own."""
+"""A launch file's nodes as child processes, with a ROS domain and a record of their own."""
 
 import os
 import socket
 import subprocess
+import tempfile
 from dataclasses import replace
 from typing import IO, Self
 
@@ -20,11 +21,11 @@ class Stack:
         self._claim = socket.socket(socket.AF_UNIX)
         self.domain = self._free_domain() if domain is None else domain
         self._output = None if log is None else log.fileno()
-        self.environment = os.environ | {"ROS_DOMAIN_ID": str(self.domain)}
+        self.home = tempfile.TemporaryDirectory(prefix="comp_ltl_")  # so that no earlier record is found
+        own = {"ROS_DOMAIN_ID": str(self.domain), "ROS_HOME": self.home.name}
+        self.environment = os.environ | own
         self.commands = {
-            command.name: replace(
-                command, environment=command.environment | {"ROS_DOMAIN_ID": str(self.domain)}
-            )
+            command.name: replace(command, environment=command.environment | own)
             for command in read_launch([file, *(f"{name}:={value}" for name, value in arguments.items())])
         }
         self.processes: dict[str, subprocess.Popen] = {}
@@ -37,6 +38,7 @@ class Stack:
     def __exit__(self, *_exception: object) -> None:
         shut_down(list(self.processes.values()))
         self._claim.close()
+        self.home.cleanup()
 
     def start(self, name: str) -> None:
         self.processes[name] = start(self.commands[name], self._output)

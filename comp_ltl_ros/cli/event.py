@@ -14,5 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace, report: Report) -> None:
     with remote.connect(args) as client:
-        client.set_event(args.name, args.value == "on")
-    report.conclude(f"{args.name} is {args.value}")
+        answer = client.set_event(args.name, args.value == "on")
+    report.conclude(answer)

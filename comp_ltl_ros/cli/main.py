@@ -24,7 +24,9 @@ COMMANDS = {
     "send": "send a mission to the running planner node",
     "stop": "cancel the running mission",
     "pause": "pause the running mission",
-    "resume": "resume a paused mission",
+    "resume": "resume a paused mission, also after a restart",
+    "status": "show the running mission, or else the last",
+    "history": "list past missions, or show all that happened in one",
     "event": "set one of the arena's events",
 }
 

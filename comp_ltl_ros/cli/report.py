@@ -34,6 +34,9 @@ class Report:
         """Set fields of the JSON object."""
         self._fields.update(fields)
 
+    def drop(self, field: str) -> None:
+        self._fields.pop(field)
+
     def say(self, line: str) -> None:
         """Print a line of the text output."""
         if not self.as_json:

@@ -94,7 +94,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
             planning=session.planning,
         )
     if runner.first_plan is not None:
-        describe(runner.first_plan, report)
+        describe(runner.followed, report)
         report.say(f"word: {' '.join(map(spell, runner.word))}")
     report.add(word=[sorted(letter) for letter in runner.word])
     driven = write_up(args, report, follower, trace, runner.followed, str(monitor.formula), monitor)

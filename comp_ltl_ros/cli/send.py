@@ -38,10 +38,11 @@ def execute(args: argparse.Namespace, report: Report) -> None:
         if recorder:
             recorder.wait_for_rest()
     report.add(formula=outcome.formula)
-    if outcome.plan is not None:
+    plans = outcome.followed or ([outcome.plan] if outcome.plan else [])
+    if plans:
         # The planner prepared the arena when it started.
         report.add(load_seconds=0.0, plan_seconds=outcome.plan_seconds, replans=outcome.replans)
-        describe(outcome.plan, report)
+        describe(plans, report)
     if outcome.word:
         report.add(word=[sorted(letter) for letter in outcome.word])
         report.say(f"word: {' '.join(map(spell, outcome.word))}")
@@ -50,7 +51,6 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     if recorder and args.plot:
         from comp_ltl_ros.cli.plot import plot_run
 
-        plans = [outcome.plan] if outcome.plan else []
         plot_run(args.plot, recorder.arena, plans, recorder.trace.points, outcome.formula)
         report.say(f"picture: {args.plot}")
     outcome.check()

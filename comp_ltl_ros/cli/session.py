@@ -2,7 +2,7 @@
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from comp_ltl_ros.cli.report import Report, announced
@@ -48,7 +48,7 @@ class Session:
         """Plan from the start and describe the plan."""
         with self.planning():
             plan = self.planner.plan(monitor, self.start[:2])
-        describe(plan, self._report)
+        describe([plan], self._report)
         return plan
 
     def planning(self) -> AbstractContextManager[None]:
@@ -66,15 +66,28 @@ class Session:
             self._report.add(**self._seconds)
 
 
-def describe(plan: Plan, report: Report) -> None:
-    """Put a plan into the report."""
-    report.add(
-        skills=plan.skills,
-        length=plan.length,
-        cycle_length=plan.cycle_length,
-        optimal=plan.optimal,
-        waits_for=plan.waits_for,
-        legs=[
+def describe(plans: Sequence[Plan], report: Report) -> None:
+    """Put a mission's plans into the report, one by one and joined into one."""
+    *given_up, last = plans
+    joined = Plan(
+        (*(leg for plan in given_up for leg in plan.legs), *last.prefix),
+        last.cycle,
+        all(plan.optimal for plan in plans),
+        tuple(dict.fromkeys(event for plan in plans for event in plan.waits_for)),
+    )
+    report.add(**_fields(joined), plans=list(map(_fields, plans)))
+    for number, plan in enumerate(plans):
+        _say(plan, "new plan" if number else "plan", report)
+
+
+def _fields(plan: Plan) -> dict[str, object]:
+    return {
+        "skills": plan.skills,
+        "length": plan.length,
+        "cycle_length": plan.cycle_length,
+        "optimal": plan.optimal,
+        "waits_for": plan.waits_for,
+        "legs": [
             {
                 "task": leg.task,
                 "labels": sorted(leg.letter),
@@ -83,11 +96,14 @@ def describe(plan: Plan, report: Report) -> None:
             }
             for leg in plan.legs
         ],
-    )
+    }
+
+
+def _say(plan: Plan, name: str, report: Report) -> None:
     if plan.label_skills:
         report.say(f"skills: {', '.join(plan.label_skills)}")
     for title, legs, length in (
-        ("plan", plan.prefix, plan.length),
+        (name, plan.prefix, plan.length),
         ("then repeat", plan.cycle, plan.cycle_length),
     ):
         if legs:
@@ -97,7 +113,7 @@ def describe(plan: Plan, report: Report) -> None:
     if plan.waits_for:
         report.say(f"then wait for a change of {', '.join(plan.waits_for)}")
     elif not plan.legs:
-        report.say("plan: stay, since that satisfies the formula")
+        report.say(f"{name}: stay, since that satisfies the formula")
 
 
 def _purpose(plan: Plan, leg: Leg) -> str:

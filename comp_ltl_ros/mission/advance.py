@@ -109,7 +109,7 @@ class _Decision:
         states = states_after(self.mission, state.along_jump or state.progress.states, reading.letter)
         self._set(along_jump=states)
         if broken := violated_conjuncts(self.mission, states):
-            self._note("letter", spell(reading.letter), reading)
+            self._note_letter(reading)
             self._end(violation(self.mission, state, reading, broken))
         else:
             self._replan()
@@ -124,8 +124,9 @@ class _Decision:
         times = dict(before.event_times) | dict.fromkeys(events, reading.time)
         self._set(progress=progress, point=reading.point, event_times=tuple(times.items()))
         for event in events:
-            self._note("event", f"{event} {'on' if event in reading.letter else 'off'}")
-        self._note("letter", spell(reading.letter), reading)
+            value = "on" if event in reading.letter else "off"
+            self.effects.append(Note(reading.time, "event", f"{event} {value}"))
+        self._note_letter(reading)
 
         if broken := violated_conjuncts(mission, progress.states):
             self._end(violation(mission, before, reading, broken))
@@ -287,8 +288,11 @@ class _Decision:
     def _outdate_search(self) -> None:
         self._set(revision=self.state.revision + 1)
 
-    def _note(self, kind: str, text: str, reading: Reading | None = None) -> None:
-        self.effects.append(Note(kind, text, reading.letter if reading else None))
+    def _note(self, kind: str, text: str) -> None:
+        self.effects.append(Note(self.state.time, kind, text))
+
+    def _note_letter(self, reading: Reading) -> None:
+        self.effects.append(Note(reading.time, "letter", spell(reading.letter), reading.letter))
 
     def _titles(self, regions: frozenset[int]) -> str:
         return " and ".join(self.mission.regions[number].title for number in sorted(regions))

@@ -79,9 +79,7 @@ class Labeler:
 
     def set_event(self, name: str, value: bool, time: float) -> list[Reading]:
         """Return the letters written by setting an event: none if it has that value or there is no pose."""
-        if name not in self._events:
-            known = f"its events are {', '.join(self._events)}" if self._events else "it lists no events"
-            raise InputError(f"the arena has no event {name}; {known}", Code.UNKNOWN_NAME)
+        self.check_event(name)
         if self._events[name] == value:
             return []
         readings = []
@@ -91,6 +89,11 @@ class Labeler:
         self._events[name] = value
         letter = self.letter
         return readings if letter is None else [*readings, Reading(letter, time, self.point)]
+
+    def check_event(self, name: str) -> None:
+        if name not in self._events:
+            known = f"its events are {', '.join(self._events)}" if self._events else "it lists no events"
+            raise InputError(f"the arena has no event {name}; {known}", Code.UNKNOWN_NAME)
 
     def _without_noise(self, crossed: list[int], point: Point) -> list[int]:
         """Drop from a step's cells what only wavers about the border crossed last."""

@@ -82,7 +82,7 @@ class Runner:
     def followed(self) -> list[Plan]:
         """Each plan as far as the robot followed it, and the one in hand whole."""
         plans = [*self._given_up, *([self.state.itinerary.plan] if self.state.itinerary else [])]
-        return plans or ([Plan(())] if self.plan else [])
+        return plans or ([self.plan] if self.plan else [])
 
     def handle(self, happening: Input) -> None:
         self.state, effects = advance(self.mission, self.state, happening)
@@ -96,7 +96,7 @@ class Runner:
                     self._next_drive, self._wants_search = effect, False
                 case Search():
                     self._wants_search = True
-                case Followed(plan) if plan.legs:
+                case Followed(plan) if plan.legs or plan.waits_for:
                     self._given_up.append(plan)
                 case Note(letter=letter):
                     notes.append(effect)

@@ -112,7 +112,8 @@ class Followed:
 class Note:
     """A line for the mission's history."""
 
-    kind: str
+    time: float
+    kind: str  # letter, event, plan, action, paused, resumed or ending
     text: str
     letter: Letter | None = None  # if it is the next of the word
 

@@ -172,7 +172,7 @@ def followed_part(itinerary: Itinerary, labels: Letter, point: Point) -> Plan:
         legs = (*legs[:-1], replace(legs[-1], route=_part_of(route, 0, _along(route, point))))
     elif isinstance(leg, Leg) and (metres := _along(leg.route, point)) > AT_START:
         legs += (Leg(legs[-1].task if legs else "true", labels, _part_of(leg.route, 0, metres)),)
-    return Plan(legs, optimal=plan.optimal)
+    return Plan(legs, optimal=plan.optimal, waits_for=plan.waits_for if isinstance(leg, Wait) else ())
 
 
 def _tail_of_last_leg(itinerary: Itinerary, point: Point) -> Floats | None:

@@ -1,6 +1,8 @@
 """What all nodes share: the arena and the robot, a watchdog on the steady clock, and diagnostics."""
 
 import math
+import secrets
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -9,9 +11,10 @@ from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.node import Node
 
-from comp_ltl_ros.errors import InputError, MissionError
+from comp_ltl_ros.errors import Code, InputError, MissionError
 from comp_ltl_ros.nodes.inputs import Inputs
 from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.record.store import Store, default_folder
 from comp_ltl_ros.sim.base import check_drive
 from comp_ltl_ros.world.arena import load_arena
 from comp_ltl_ros.world.robot import load_robot
@@ -31,6 +34,8 @@ class ArenaNode(Node):
         self.arena = load_arena(parameter(self, "arena"))
         self.robot = load_robot(parameter(self, "robot"))
         check_drive(self.robot)
+        self.instance = 1 + secrets.randbits(63)  # by which the planner notices a restart
+        self._warned = ""
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._diagnosed = -math.inf
         self._busy = False
@@ -60,6 +65,19 @@ class ArenaNode(Node):
             self.watch_every(BUSY_PERIOD if busy else IDLE_PERIOD)
             if busy:
                 self.inputs.catch_up()
+
+    @property
+    def state_dir(self) -> Path:
+        if given := parameter(self, "state_dir"):
+            return Path(given).expanduser()
+        return default_folder(self.context.get_domain_id(), self.get_namespace())
+
+    def record_fault(self, store: Store) -> MissionError | None:
+        """Return why the record cannot be written, if there is a reason. Log each of its troubles once."""
+        if (warning := store.trouble or store.lost) not in ("", self._warned):
+            self._warned = warning
+            self.get_logger().error(warning)
+        return MissionError(store.trouble, Code.BAD_RECORD) if store.trouble else None
 
     def watch_every(self, period: float) -> None:
         self._watchdog.timer_period_ns = int(period * 1e9)

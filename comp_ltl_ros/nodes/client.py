@@ -1,5 +1,6 @@
 """A small blocking client for the running nodes."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -15,12 +16,13 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from comp_ltl_interfaces.action import ExecuteLtl
-from comp_ltl_interfaces.srv import SetEvent
+from comp_ltl_interfaces.srv import GetHistory, SetEvent
 from comp_ltl_ros.errors import Code, InputError, MissionError, NoPlanError
-from comp_ltl_ros.nodes.messages import from_plan, result_of
+from comp_ltl_ros.nodes.messages import NOT_READY, from_plan, result_of
 from comp_ltl_ros.planning.plan import Plan
 
 SILENCE = 5.0  # seconds without an answer after which a node counts as lost
+RETRY_PERIOD = 0.1
 BAD_INPUT = (Code.BAD_INPUT, Code.BAD_FORMULA, Code.UNKNOWN_NAME, Code.LIMIT)
 
 
@@ -49,12 +51,17 @@ class Outcome:
     plan_seconds: float = 0.0
     replans: int = 0
     word: tuple[frozenset[str], ...] = ()
+    followed: tuple[Plan, ...] = ()  # each plan as far as the robot followed it
 
     def check(self) -> None:
         """Raise the error that the goal ended with, unless it succeeded."""
         if self.code is not Code.OK:
-            kinds = dict.fromkeys(BAD_INPUT, InputError) | {Code.NO_PLAN: NoPlanError}
-            raise kinds.get(self.code, MissionError)(self.message, self.code)
+            raise _error(self.code, self.message)
+
+
+def _error(code: Code, message: str) -> MissionError:
+    kinds = dict.fromkeys(BAD_INPUT, InputError) | {Code.NO_PLAN: NoPlanError}
+    return kinds.get(code, MissionError)(message, code)
 
 
 class Mission:
@@ -99,6 +106,7 @@ class Mission:
             result.plan_seconds,
             result.replans,
             tuple(frozenset(letter.labels) for letter in result.word),
+            tuple(map(from_plan, result.followed)),
         )
 
 
@@ -150,20 +158,47 @@ class MissionClient:
         self.connect()
         return Mission(self, self._action, ExecuteLtl.Goal(formula=formula, laps=laps, plan_only=plan_only))
 
-    def set_event(self, name: str, value: bool) -> None:
+    def set_event(self, name: str, value: bool) -> str:
+        """Set one of the arena's events, and return the labeler's answer in words."""
         response = self.call(SetEvent, "set_event", SetEvent.Request(name=name, value=value))
         if not response.success:
             raise InputError(response.message, Code.UNKNOWN_NAME)
+        return str(response.message)
 
     def pause(self) -> None:
         """Stop the robot, and keep the running mission's progress."""
         self._trigger("pause")
 
     def resume(self) -> None:
-        self._trigger("resume")
+        """Go on with a paused mission. After a restart, this waits for the nodes to be ready."""
+        deadline = monotonic() + self._timeout
+        while True:
+            try:
+                self._trigger("resume")
+                return
+            except MissionError as error:
+                if not str(error).startswith(NOT_READY) or monotonic() > deadline:
+                    raise
+            self.spin_until(lambda: False, RETRY_PERIOD)
+
+    def status(self) -> dict[str, Any]:
+        """Return the running mission, or else the last, with the fields of `comp-ltl status --json`."""
+        return dict(json.loads(self._trigger("status")))
+
+    def history(self, mission: int | None = None) -> dict[str, Any]:
+        """Return the past missions, or the one with this id, as `comp-ltl history --json` does."""
+        if mission is not None and not 0 < mission < 2**63:
+            raise InputError(f"the record has no mission {mission}")
+        response = self.call(GetHistory, "get_history", GetHistory.Request(id=mission or 0))
+        if response.error_code:
+            raise _error(Code(response.error_code), response.error_msg)
+        return dict(json.loads(response.json))
+
+    def finds_planner(self, timeout: float) -> bool:
+        return self.spin_until(self._action.server_is_ready, timeout)
 
     def stop(self) -> int:
-        """Cancel every goal, whoever sent it, and return how many there were.
+        """Cancel every goal, and a mission that has outlived its goal. Return how many there were.
 
         Each node is asked as soon as it is found. If one stays unheard, a MissionError says which.
         """
@@ -171,6 +206,8 @@ class MissionClient:
             action: self._service(CancelGoal, f"{action}/_action/cancel_goal")
             for action in ("execute_ltl", "execute_skills")
         }
+
+        self._service(Trigger, "stop")  # so that it is found meanwhile
 
         def found() -> list[str]:
             return [action for action, server in left.items() if server.service_is_ready()]
@@ -180,6 +217,8 @@ class MissionClient:
         while left and self.spin_until(found, SILENCE):
             answers |= {action: left.pop(action).call_async(CancelGoal.Request()) for action in found()}
         counts = [len(self.answer(future, action).goals_canceling) for action, future in answers.items()]
+        if "execute_ltl" in answers:
+            counts.append(int(self.call(Trigger, "stop", Trigger.Request()).success))
         if left:
             cause = (
                 f"nothing serves {', '.join(left)}, so only the goals of {', '.join(answers)} were cancelled"
@@ -213,10 +252,12 @@ class MissionClient:
             self._services[name] = self.node.create_client(kind, name)
         return self._services[name]
 
-    def _trigger(self, name: str) -> None:
+    def _trigger(self, name: str) -> str:
         response = self.call(Trigger, name, Trigger.Request())
         if not response.success:
-            raise MissionError(response.message, Code.BAD_INPUT)
+            not_ready = response.message.startswith(NOT_READY)
+            raise MissionError(response.message, Code.NODE_LOST if not_ready else Code.BAD_INPUT)
+        return str(response.message)
 
     def _find(self, ready: Callable[[], object], name: str) -> None:
         if not self.spin_until(ready, self._timeout):

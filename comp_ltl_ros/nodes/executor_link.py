@@ -1,5 +1,6 @@
-"""The planner's hold on the executor: it keeps the robot on one set of orders, under a lease."""
+"""The planner's hold on the executor: it keeps the robot on one drive, under a lease."""
 
+import math
 import secrets
 from collections.abc import Callable
 from time import monotonic
@@ -7,53 +8,73 @@ from typing import Any
 
 import numpy as np
 from rclpy.action import ActionClient
-from rclpy.node import Node
 from std_msgs.msg import UInt64
 
 from comp_ltl_interfaces.action import ExecuteSkills
 from comp_ltl_interfaces.msg import Route
-from comp_ltl_ros.errors import Code, MissionError
+from comp_ltl_ros.errors import NODE_GONE, Code, MissionError
 from comp_ltl_ros.mission.executor import Report, Stalled
 from comp_ltl_ros.mission.state import Arrived, Fail
 from comp_ltl_ros.mission.steps import Drive
-from comp_ltl_ros.nodes.messages import from_points, result_of, to_points
+from comp_ltl_ros.nodes.arena_node import ArenaNode
+from comp_ltl_ros.nodes.messages import NEWEST, from_points, result_of, to_points
 from comp_ltl_ros.world.roadmap import Roadmap
 
-SILENCE = 0.5  # seconds without feedback after which the executor counts as missing
+SILENCE = 0.5  # seconds without feedback on a drive after which the executor counts as missing
+IDLE_SILENCE = 1.3  # and without its heartbeat, when there is no drive
 WITHDRAWN = 0  # a lease that no goal has
 
 
 class ExecutorLink:
-    """An `Executor` that is the policy_executor node. `on_report` is called when there is a report."""
+    """An `Executor` that is the policy_executor node.
 
-    def __init__(self, node: Node, digest: str, on_report: Callable[[], None]) -> None:
-        self._drive: Drive | None = None
+    `on_report` is called when there is a report, and `on_lost` when a node's death has cut a drive short.
+    """
+
+    def __init__(
+        self,
+        node: ArenaNode,
+        digest: str,
+        *,
+        on_report: Callable[[], None],
+        on_lost: Callable[[MissionError], None],
+    ) -> None:
+        self._goal: ExecuteSkills.Goal | None = None
         self._reports: list[Report] = []
-        self._digest, self._on_report = digest, on_report
+        self._digest, self._on_report, self._on_lost = digest, on_report, on_lost
         self._client = ActionClient(node, ExecuteSkills, "execute_skills")
         self._leases = node.create_publisher(UInt64, "lease", 1)
-        self._lease = WITHDRAWN
+        node.inputs.listen(UInt64, "heartbeat", self._on_heartbeat, NEWEST)
+        self._lease, self._instance = WITHDRAWN, 0
         self._handle: Any = None
-        self._heard = 0.0
+        self._sent = self._heard = self._beaten = -math.inf
 
     def fault(self) -> MissionError | None:
-        if self._drive:
-            present = monotonic() - self._heard < SILENCE
+        driving = self._goal is not None
+        if monotonic() > (self._heard + SILENCE if driving else self._beaten + IDLE_SILENCE):
+            cause = "the policy_executor node does not answer"
+        elif not driving and not self._leases.get_subscription_count():
+            cause = f"the policy_executor node runs, but does not listen on {self._leases.topic_name}"
+        elif not driving and not self._client.server_is_ready():
+            cause = "the policy_executor node runs, but its action execute_skills has not been found"
         else:
-            present = self._client.server_is_ready() and self._leases.get_subscription_count() > 0
-        return None if present else MissionError("the policy_executor node does not answer", Code.NODE_LOST)
+            return None
+        return MissionError(cause, Code.NODE_LOST)
 
     def permit(self) -> None:
         """Let the robot drive a little longer."""
-        if self._drive:
-            self._leases.publish(UInt64(data=self._lease))
+        if self._goal is None:
+            return
+        if self._heard < self._sent < monotonic() - SILENCE:  # a goal sent during discovery can be lost
+            self._send()
+        self._leases.publish(UInt64(data=self._lease))
 
     def halt(self) -> None:
-        if self._drive:
+        if self._goal:
             self._leases.publish(UInt64(data=WITHDRAWN))  # this works even before the goal is accepted
             if self._handle:
                 self._handle.cancel_goal_async()
-        self._drive, self._lease, self._handle, self._reports = None, WITHDRAWN, None, []
+        self._goal, self._lease, self._handle, self._reports = None, WITHDRAWN, None, []
 
     def reports(self) -> list[Report]:
         reports, self._reports = self._reports, []
@@ -61,18 +82,22 @@ class ExecutorLink:
 
     def start(self, drive: Drive, roadmap: Roadmap, obstacles: np.ndarray) -> None:
         """Replace whatever the robot is driving."""
-        self._drive, self._handle, self._heard, self._reports = drive, None, monotonic(), []
-        lease = self._lease = 1 + secrets.randbits(63)
         legs = (*drive.prefix, *drive.cycle)
-        goal = ExecuteSkills.Goal(
+        self._goal = ExecuteSkills.Goal(
             tasks=[leg.task for leg in legs],
             cycle_size=len(drive.cycle),
             laps=drive.laps,
             routes=[Route(points=to_points(leg.route)) for leg in legs],
             blockage=to_points(obstacles),
             roadmap=self._digest,
-            lease=lease,
         )
+        self._heard, self._reports = monotonic(), []
+        self._send()
+
+    def _send(self) -> None:
+        assert self._goal is not None
+        lease = self._lease = self._goal.lease = 1 + secrets.randbits(63)
+        self._handle, self._sent = None, monotonic()
 
         def on_feedback(_message: Any) -> None:
             if lease == self._lease:
@@ -82,18 +107,30 @@ class ExecutorLink:
             handle = future.result()
             handle.get_result_async().add_done_callback(on_result)  # rclpy forgets a goal only on its result
             if lease == self._lease:
-                self._handle = handle
+                self._handle, self._heard = handle, monotonic()
             else:
                 handle.cancel_goal_async()
 
         def on_result(future: Any) -> None:
             if lease == self._lease:
                 self._handle = None
-                self._reports = [_report_of(result_of(future.result(), "policy_executor"))]
-                self._on_report()
+                self._take(_report_of(result_of(future.result(), "policy_executor")))
 
-        self.permit()
-        self._client.send_goal_async(goal, on_feedback).add_done_callback(on_accepted)
+        self._leases.publish(UInt64(data=lease))
+        self._client.send_goal_async(self._goal, on_feedback).add_done_callback(on_accepted)
+
+    def _take(self, report: Report) -> None:
+        if isinstance(report, Fail) and report.error.code in NODE_GONE:
+            self._on_lost(report.error)
+        else:
+            self._reports = [report]
+            self._on_report()
+
+    def _on_heartbeat(self, instance: UInt64, arrival: float) -> None:
+        restarted = self._instance not in (0, instance.data)
+        self._instance, self._beaten = instance.data, arrival
+        if restarted:
+            self._on_lost(MissionError("the policy_executor node was restarted", Code.NODE_LOST))
 
 
 def _report_of(result: ExecuteSkills.Result) -> Report:

@@ -79,15 +79,15 @@ class GoalServer:
         for goal in self.open_goals:
             goal.end(error)
 
-    def spawn(self, goal: Goal, work: Callable[[Goal], Awaitable[None]]) -> None:
-        """Do some work for a goal in the background, and end the goal if that fails."""
-        self._node.executor.create_task(_guarded, goal, work)
-
     def _accepted(self, handle: Any) -> None:
         goal = Goal(handle, self._action.Result(), next(self._serials), self._ended)
         self._goals[bytes(handle.goal_id.uuid)] = goal
         handle.execute()
-        self.spawn(goal, self._begin)
+        spawn(self._node, lambda: self._take_up(goal), goal.end)
+
+    async def _take_up(self, goal: Goal) -> None:
+        if goal.open:
+            await self._begin(goal)
 
     def _ended(self, goal: Goal) -> None:
         self._node.executor.wake()  # it does not notice by itself that `_await_ending` can go on
@@ -112,15 +112,19 @@ class GoalServer:
         return goal.result
 
 
-async def _guarded(goal: Goal, work: Callable[[Goal], Awaitable[None]]) -> None:
-    try:
-        if goal.open:
-            await work(goal)
-    except MissionError as error:
-        goal.end(error)
-    except Exception as error:
-        traceback.print_exc()
-        goal.end(MissionError(f"internal error: {error!r}"))
+def spawn(node: Node, work: Callable[[], Awaitable[None]], on_error: Callable[[MissionError], None]) -> None:
+    """Run a coroutine on the node's thread, and pass on whatever it raises."""
+
+    async def guarded() -> None:
+        try:
+            await work()
+        except MissionError as error:
+            on_error(error)
+        except Exception as error:
+            traceback.print_exc()
+            on_error(MissionError(f"internal error: {error!r}"))
+
+    node.executor.create_task(guarded)
 
 
 class Workers:

@@ -14,10 +14,12 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from comp_ltl_interfaces import msg
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.planning.plan import Leg, Plan
+from comp_ltl_ros.world.roadmap import Roadmap
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 EVERY_LETTER = QoSProfile(depth=256, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+NOT_READY = "the mission cannot go on yet: "  # begins a refusal of `resume` that may soon pass
 
 
 def seconds(stamp: Time) -> float:
@@ -78,12 +80,11 @@ def command_topic(drive: str, stamped: bool) -> tuple[Any, str]:
     return (Wrench, "cmd_force") if drive == "force" else (TwistStamped if stamped else Twist, "cmd_vel")
 
 
-def roadmap_digest(roadmap: Any) -> str:
-    """Return a short text that is equal for roadmaps with the same robot and the same places."""
-    places = [
-        (sorted(place.letter), [f"{edge:.3f}" for edge in place.area.bounds]) for place in roadmap.places
+def roadmap_digest(roadmap: Roadmap) -> str:
+    """Return a short text that is equal for roadmaps of the same arena, robot and margin."""
+    return hashlib.sha256(repr((roadmap.arena.digest, roadmap.robot, roadmap.margin)).encode()).hexdigest()[
+        :16
     ]
-    return hashlib.sha256(repr((roadmap.robot, places)).encode()).hexdigest()[:16]
 
 
 def result_of(response: Any, server: str) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from std_msgs.msg import UInt64
 
 from comp_ltl_interfaces.action import ExecuteSkills
+from comp_ltl_interfaces.srv import GetTrail
 from comp_ltl_ros.control.follower import PERIOD, Follower, Status
 from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.control.terrain import terrain_of
@@ -20,12 +21,14 @@ from comp_ltl_ros.nodes.motors import Motors
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.nodes.poses import PoseSource
 from comp_ltl_ros.nodes.scans import ScanSource
+from comp_ltl_ros.record.gaps import TimedState, Trail
 from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 
 FEEDBACK_PERIOD = 0.09  # seconds
+HEARTBEAT_PERIOD = 0.4
 POSE_OVERDUE = 1.3 * PERIOD
 DISCOVERY_TIME = 6.0  # seconds that a new node may need to find the base's topics
 
@@ -54,6 +57,9 @@ class PolicyExecutor(ArenaNode):
         self._poses = PoseSource(self, self._on_pose, depth=1)
         self._scans = ScanSource(self, self._poses)
         self.create_subscription(UInt64, "lease", self._on_lease, NEWEST)
+        self._trail = Trail()
+        self.create_service(GetTrail, "get_trail", self._get_trail)
+        self._heartbeat, self._beaten = self.create_publisher(UInt64, "heartbeat", NEWEST), -math.inf
         self._server = GoalServer(self, ExecuteSkills, "execute_skills", self._begin, self._on_end)
         self._discovered = monotonic() + DISCOVERY_TIME
 
@@ -66,6 +72,9 @@ class PolicyExecutor(ArenaNode):
             self._reported = monotonic()
             for goal in self._server.open_goals:
                 goal.publish_feedback(self._feedback() if goal is self._goal else ExecuteSkills.Feedback())
+        if monotonic() - self._beaten > HEARTBEAT_PERIOD:
+            self._beaten = monotonic()
+            self._heartbeat.publish(UInt64(data=self.instance))
         self.busy = self._motors.engaged or bool(self._server.open_goals)
 
     def health(self) -> MissionError | str:
@@ -127,6 +136,12 @@ class PolicyExecutor(ArenaNode):
         self._known = time, self._now()
         if not -self._timeout < time - self._stepped < 0.75 * PERIOD:
             self._step(time, state)
+        self._trail.add(TimedState(time, state))
+
+    def _get_trail(self, _request: GetTrail.Request, response: GetTrail.Response) -> GetTrail.Response:
+        self.inputs.catch_up()
+        response.poses = [float(number) for time, state in self._trail.poses for number in (time, *state)]
+        return response
 
     def _step_without_pose(self) -> None:
         """Bridge a late pose, since the guard vouches for a command for little more than one period."""

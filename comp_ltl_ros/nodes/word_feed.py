@@ -8,39 +8,52 @@ from std_msgs.msg import Bool
 
 from comp_ltl_interfaces.msg import Labels, Whereabouts
 from comp_ltl_interfaces.srv import SetEvent
-from comp_ltl_ros.errors import Code, MissionError
+from comp_ltl_ros.errors import Code, InputError, MissionError
 from comp_ltl_ros.mission.labeler import Reading
 from comp_ltl_ros.nodes.arena_node import IDLE_PERIOD, ArenaNode
 from comp_ltl_ros.nodes.messages import EVERY_LETTER, LATCHED, NEWEST, seconds
 from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.record.letters import Cursor
+
+REORDERING_TIME = 1.0  # seconds by which `whereabouts` may lag behind `word`
+LETTERS_LOST = "letters may have been lost while a node was down or cut off, so the mission cannot go on"
 
 
 class WordFeed:
-    """Calls `on_reading` for each letter, `on_break` if some were lost, and `on_pose` for each good pose."""
+    """Calls `on_reading` for each letter, and `on_pose` for each good pose.
+
+    It calls `on_restart` when the labeler is a new process, and `on_break` when letters may be missing.
+    """
 
     def __init__(
         self,
         node: ArenaNode,
         *,
         on_reading: Callable[[Reading], None],
-        on_break: Callable[[MissionError], None],
         on_pose: Callable[[], None],
+        on_restart: Callable[[MissionError], None],
+        on_break: Callable[[MissionError], None],
     ) -> None:
-        self.letter: frozenset[str] = frozenset()
+        self.letter: frozenset[str] = frozenset()  # the latest that was not guessed
+        self.cursor = self._received = Cursor(0, 0)  # of that letter, and of the latest of any kind
         self.point = (math.nan, math.nan)  # one at which the letter is true
         self.time = 0.0
-        self._on_reading, self._on_break, self._on_pose = on_reading, on_break, on_pose
-        self._events = frozenset(node.arena.events)
-        self._timeout = parameter(node, "timeout")
-        self._session = self._sequence = 0
-        self._fresh = -math.inf
+        self._on_reading, self._on_pose = on_reading, on_pose
+        self._on_restart, self._on_break = on_restart, on_break
+        self._arena, self._timeout = node.arena, parameter(node, "timeout")
+        self._instance = 0
+        self._fresh, self._behind_since = -math.inf, math.inf
         self._reported: MissionError | None = None
-        self._forgotten: frozenset[str] = frozenset()  # events that were raised when the labeler restarted
+        self._were_raised: frozenset[str] = frozenset()  # events that went off with a change of session
         self._set_event = node.create_client(SetEvent, "set_event")
         node.create_subscription(Labels, "word", self._on_labels, EVERY_LETTER)
         node.inputs.listen(Whereabouts, "whereabouts", self._on_whereabouts, NEWEST)
         self._attention, self._wanted = node.create_publisher(Bool, "attention", LATCHED), False
         self._attention.publish(Bool(data=False))  # in case an earlier planner died with a goal
+
+    def continue_after(self, cursor: Cursor, letter: frozenset[str]) -> None:
+        """Go on from the last letter that an earlier planner read."""
+        self.cursor, self._received, self.letter = cursor, cursor, letter
 
     def want_fresh(self, wanted: bool) -> None:
         """Tell the labeler whether poses are needed promptly. If not, it may rest."""
@@ -56,30 +69,57 @@ class WordFeed:
         return self._reported
 
     def _on_labels(self, labels: Labels) -> None:
-        if labels.session != self._session:
-            self._forgotten |= self.letter & self._events
-        unbroken = (labels.session, labels.sequence) == (self._session, self._sequence + 1)
-        self._session, self._sequence = labels.session, labels.sequence
-        self.letter, self.point = frozenset(labels.labels), (labels.position.x, labels.position.y)
-        self._forgotten -= self.letter
-        if unbroken:
-            self._on_reading(Reading(self.letter, seconds(labels.header.stamp), self.point, labels.guessed))
-        else:
-            self._fresh = -math.inf
-            cause = "the region_labeler node restarted or was cut off, so letters may have been lost"
-            self._on_break(MissionError(cause, Code.NODE_LOST))
+        cursor = Cursor(labels.session, labels.sequence)
+        contradicts = cursor == self.cursor and frozenset(labels.labels) != self.letter
+        if self._received.includes(cursor) and not contradicts:
+            return  # a restarted labeler sends its latest letters again
+        if cursor != self._received.next:
+            self._break_at(labels)
+            return
+        reading = self._take(labels)
+        self._on_reading(reading)
+
+    def _take(self, labels: Labels) -> Reading:
+        letter, point = frozenset(labels.labels), (labels.position.x, labels.position.y)
+        self._received = Cursor(labels.session, labels.sequence)
+        if not labels.guessed:
+            self.cursor, self.letter, self.point = self._received, letter, point
+        self._were_raised -= letter
+        return Reading(letter, seconds(labels.header.stamp), point, labels.guessed)
+
+    def _break_at(self, labels: Labels) -> None:
+        if labels.session != self._received.session:
+            self._were_raised |= self.letter.intersection(self._arena.events)
+        self._fresh = -math.inf
+        self._on_break(MissionError(LETTERS_LOST, Code.NODE_LOST))
+        self._take(labels)
 
     def _on_whereabouts(self, report: Whereabouts, arrival: float) -> None:
+        restarted, self._instance = self._instance not in (0, report.instance), report.instance
+        if restarted:
+            self._fresh = -math.inf
+            self._on_restart(MissionError("the region_labeler node was restarted", Code.NODE_LOST))
         self._reported = (
             MissionError(report.error_msg, Code(report.error_code)) if report.error_code else None
         )
-        latest = report.latest
-        if self._reported or (latest.session, latest.sequence) != (self._session, self._sequence):
-            return  # the two topics need not arrive in order
-        if self._forgotten:
-            for name in self._forgotten if self._set_event.service_is_ready() else ():
+        if report.arena != self._arena.digest:
+            self._reported = InputError("the planner and the region_labeler differ in their arena")
+        if self._reported or not self._is_level_with(report.latest):
+            return
+        if self._were_raised and report.events_reset:
+            for name in self._were_raised if self._set_event.service_is_ready() else ():
                 self._set_event.call_async(SetEvent.Request(name=name, value=True))
             return
-        self.point, self.time = (latest.position.x, latest.position.y), seconds(report.header.stamp)
-        self._fresh = arrival
+        position = report.latest.position
+        self.point, self.time = (position.x, position.y), seconds(report.header.stamp)
+        self._fresh, self._were_raised = arrival, frozenset()
         self._on_pose()
+
+    def _is_level_with(self, latest: Labels) -> bool:
+        """Say whether the labeler's latest letter is ours. The two topics need not arrive in order."""
+        cursor = Cursor(latest.session, latest.sequence)
+        behind = cursor != self._received and self._received.includes(cursor)
+        self._behind_since = min(self._behind_since, monotonic()) if behind else math.inf
+        if monotonic() - self._behind_since > REORDERING_TIME:  # a power cut has shortened its record
+            self._break_at(latest)
+        return cursor == self._received

@@ -1,11 +1,13 @@
 """Arenas: a floor with obstacles and labelled regions."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import shapely
 
 from comp_ltl_ros.errors import InputError, LimitError
@@ -56,6 +58,17 @@ class Arena:
     def propositions(self) -> frozenset[str]:
         """Every name that a formula may use, events included."""
         return frozenset(self.events).union(*(region.propositions for region in self.regions))
+
+    @cached_property
+    def digest(self) -> str:
+        """A short text that differs between arenas that differ in anything but their start."""
+        meanings = [(sorted(region.propositions), float(region.dwell)) for region in self.regions]
+        hashed = hashlib.sha256(repr((self.frame, sorted(self.events), meanings)).encode())
+        for area in shapely.normalize([self.floor, *(region.area for region in self.regions)]):
+            # Rounded to 0.1 mm, since two computers may differ in the last bits.
+            corners = np.round(shapely.get_coordinates(area) * 1e4).astype("<i8")
+            hashed.update(len(corners).to_bytes(8) + corners.tobytes())
+        return hashed.hexdigest()[:16]
 
     def start_pose(self, given: Sequence[float] | None = None) -> Pose:
         """Return the pose at which a simulated or planned mission begins: `given`, or else the file's."""

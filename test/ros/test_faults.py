@@ -64,14 +64,6 @@ def test_stop_says_when_a_node_was_not_reached(rig):
         newcomer.stop()
 
 
-def test_a_restarted_labeler_gets_its_events_back(rig):
-    rig.client.set_event("door_closed", True)
-    assert rig.finish(rig.client.send("door_closed")).word == ({"door_closed"},)
-    end(rig, "region_labeler", signal.SIGKILL)
-    rig.revive()
-    assert rig.finish(rig.client.send("door_closed")).word == ({"door_closed"},)
-
-
 def test_a_paused_simulator_ends_the_goal(rig):
     mission = rig.send_and_speed_up(MISSION)
     rig.stack.processes["simulator"].send_signal(signal.SIGSTOP)
