@@ -1,8 +1,9 @@
 """The time of one control step with 8 candidate goals, on a small arena and on a large map.
 
-python -m benchmarks.control_step
+python -m benchmarks.control_step [--device cuda]
 """
 
+import argparse
 import tempfile
 import time
 from pathlib import Path
@@ -24,13 +25,13 @@ from comp_ltl_ros.world.robot import PRESETS
 DRIVES = 40
 
 
-def measure(name, ground, folder, random):
+def measure(name, ground, folder, random, device):
     """Drive from near the arena's start to any of twelve goals around it."""
     robot, middle = PRESETS["diff_drive"], ground["start"]
     centres = complex(*middle) + 3 * np.exp(2j * np.pi * np.arange(12) / 12)
     regions = [{"labels": ["goal"], "circle": [float(at.real), float(at.imag), 0.6]} for at in centres]
     roadmap = build_roadmap(parse_arena({**ground, "regions": regions}, folder), robot)
-    follower, seconds = Follower(roadmap, SkillController(load_skills(robot, device="cpu"), robot)), []
+    follower, seconds = Follower(roadmap, SkillController(load_skills(robot, device=device), robot)), []
     follower.warm_up()
     starts = middle + random.uniform(-1, 1, (20 * DRIVES, 2))
     for x, y in starts[shapely.contains_xy(roadmap.free, *starts.T)][:DRIVES].tolist():
@@ -49,11 +50,14 @@ def measure(name, ground, folder, random):
 
 
 def main():
-    random = np.random.default_rng(0)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    device, random = parser.parse_args().device, np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        measure("10 x 10 m", {"bounds": [-5, -5, 5, 5], "start": [0, 0]}, folder, random)
-        measure("1000 x 1700 cells", yaml.safe_load(write_large_map(folder).read_text()), folder, random)
+        measure("10 x 10 m", {"bounds": [-5, -5, 5, 5], "start": [0, 0]}, folder, random, device)
+        large = yaml.safe_load(write_large_map(folder).read_text())
+        measure("1000 x 1700 cells", large, folder, random, device)
 
 
 if __name__ == "__main__":

@@ -155,7 +155,7 @@ class Bench:
         (file := self._folder / f"{number}.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(content))))
         planner = Planner(build_roadmap(parse_arena(content), robot))
         skills, grid = (
-            load_skills(robot, args.skills, "cpu"),
+            load_skills(robot, args.skills, args.device),
             cache(partial(oracle_grid, content, planner.roadmap)),
         )
         for index in range(MISSIONS_PER_ARENA):
@@ -257,6 +257,7 @@ def arguments():
     parser.add_argument("--missions", type=int, default=1000)
     parser.add_argument("--robot", default="ball")
     parser.add_argument("--skills", type=Path)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--maps", type=Path, help=f"drive in buildings and on the maps in {published.FOLDER_HELP}"
