@@ -1,6 +1,7 @@
 """Observations, TD3, skill files and `comp-ltl train`."""
 
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -144,11 +145,31 @@ def test_td3_learns(worlds, device):
 
 @needs_cuda
 def test_skills_act_alike_on_cuda():
-    features = np.random.default_rng(0).uniform(-1, 1, (8, FEATURES)).astype(np.float32)
+    random = np.random.default_rng(0)
     on_cpu, on_cuda = load_skills(BALL, device="cpu"), load_skills(BALL, device="cuda")
-    actions = on_cpu.act(features)
-    assert np.allclose(on_cuda.act(features), actions, atol=1e-3)
-    assert np.allclose(on_cuda.value(features, actions), on_cpu.value(features, actions), atol=1e-3)
+    batches = [random.uniform(-1, 1, (rows, FEATURES)).astype(np.float32) for rows in (8, 1, 32, 33, 500, 3)]
+    # All results are held at once, so one that a later call overwrites would show.
+    values = [on_cuda.value(features, on_cpu.act(features)) for features in batches]
+    for features, value in zip(batches, values, strict=True):
+        actions = on_cpu.act(features)
+        np.testing.assert_allclose(on_cuda.act(features), actions, atol=1e-4)
+        np.testing.assert_allclose(value, on_cpu.value(features, actions), atol=1e-4)
+
+
+@needs_cuda
+def test_a_gpu_that_torch_has_no_kernels_for_is_passed_over():
+    """CUDA_FORCE_PTX_JIT has the driver ignore torch's compiled kernels, as on a GPU too old for them."""
+    script = "from comp_ltl_ros.skills.device import choose_device as choose; print(choose('auto'))"
+    environment = {**os.environ, "CUDA_FORCE_PTX_JIT": "1", "CUDA_DISABLE_PTX_JIT": "1"}
+    chosen = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=SHIPPED.parents[2],
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert chosen.stdout == "cpu\n"
+    assert "torch cannot use the GPU" in chosen.stderr
 
 
 def test_the_training_loop_needs_no_ros_spot_or_gazebo():
@@ -159,7 +180,8 @@ def test_the_training_loop_needs_no_ros_spot_or_gazebo():
     )
 
 
-def test_train_is_seeded_and_resumes_after_an_interrupt(tmp_path, capsys, monkeypatch):
+@both_devices
+def test_train_is_seeded_and_resumes_after_an_interrupt(device, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(training_run, "STAGE", 10)
     monkeypatch.setattr(training, "WARM_UP", 2)
     robot, out = tmp_path / "big.yaml", tmp_path / "big.safetensors"
@@ -176,7 +198,7 @@ def test_train_is_seeded_and_resumes_after_an_interrupt(tmp_path, capsys, monkey
                 "--updates",
                 "30",
                 "--device",
-                "cpu",
+                device,
                 "--json",
                 *extra,
             ]
