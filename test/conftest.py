@@ -15,6 +15,7 @@ collect_ignore = [] if HAS_ROS else ["ros"]
 
 def pytest_addoption(parser):
     parser.addoption("--require-gazebo", action="store_true", help="fail unless tests ran in real Gazebo")
+    parser.addoption("--upset-missions", type=int, default=200, help="how many test_upset_missions.py runs")
 
 
 def pytest_runtest_setup(item):

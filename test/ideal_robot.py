@@ -64,8 +64,9 @@ class IdealExecutor:
             self._ahead, self._driving = iter(()), False
             self._reports = [Stalled(np.array(returns).reshape(-1, 2))]
 
-    def step(self):
-        if (point := next(self._ahead, None)) is not None:
+    def step(self, beyond=lambda point: False):
+        """Move to the next point of the path, or further while `beyond` holds there."""
+        if (point := next(itertools.filterfalse(beyond, self._ahead), None)) is not None:
             self.point = point
         elif self._driving:
             self._driving, self._reports = False, [Arrived()]

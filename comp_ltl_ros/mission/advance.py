@@ -1,5 +1,6 @@
 """Every decision of a mission, as a pure function: no clock, thread, planner or robot is touched here."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -41,6 +42,7 @@ from comp_ltl_ros.world.cells import spell
 MAX_FRUITLESS_PLANS = 3
 MAX_BLOCKAGES = 50
 WORTH_SWITCHING = 0.5  # metres that a new plan must save to replace one that still serves
+DISTURBED = 0.05  # metres from where it came to rest, at which a dwelling robot counts as being moved
 
 
 def advance(mission: Mission, state: MissionState, happening: Input) -> tuple[MissionState, list[Effect]]:
@@ -91,6 +93,10 @@ class _Decision:
         self._set(point=tick.point, time=tick.time)
         if is_jump(state.point, tick.point, seconds, mission.roadmap.robot.max_speed):
             self._replan()
+        elif (
+            state.phase is Phase.DWELLING and math.dist(state.rests_at or tick.point, tick.point) > DISTURBED
+        ):
+            self._go_on()  # the dwell goes on once the robot is at rest again
         elif state.phase is Phase.DWELLING:
             self._set(progress=replace(state.progress, dwelt=state.progress.dwelt + seconds))
             if self.state.progress.dwelt >= (length := dwell_seconds(mission, state.progress)):
@@ -243,6 +249,7 @@ class _Decision:
             self._drive(Drive(), itinerary.position if itinerary else 0)
         elif progress.owed:
             self._hold(Phase.DWELLING)
+            self._set(rests_at=self.state.point)
         elif laps_done or remainder(mission, progress).satisfied_by_staying:
             self._end(None)
         elif isinstance(step, Wait):

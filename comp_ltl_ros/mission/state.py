@@ -36,6 +36,7 @@ class MissionState:
     plans: int = 0  # adopted so far
     patrols: bool | None = None  # whether laps end it, as no stop can satisfy the formula; None until known
     revision: int = 0  # changes whenever a plan still being made goes out of date
+    rests_at: Point | None = None  # where the dwell under way began
     waits_for: tuple[str, ...] = ()
     waited: float = 0.0  # seconds, for those events
     event_times: tuple[tuple[str, float], ...] = ()  # when each event last changed
