@@ -13,7 +13,7 @@ import shapely
 from comp_ltl_ros.errors import InputError, LimitError
 from comp_ltl_ros.world.arena_file import ArenaFile, ShapeEntry
 from comp_ltl_ros.world.document import Document, Place, read_document
-from comp_ltl_ros.world.shapes import Area, rectangle, shape_area
+from comp_ltl_ros.world.shapes import Area, circle, rectangle, simple_polygon
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MAX_SHAPES = 5_000
@@ -111,7 +111,7 @@ def _build(document: Document, folder: Path) -> Arena:
     def area(entry: ShapeEntry, place: Place) -> Area:
         nonlocal vertices
         try:
-            shape = shape_area(entry, folder)
+            shape = _shape_area(entry, folder)
         except ValueError as error:
             raise document.error(place, str(error)) from None
         vertices += shapely.get_num_coordinates(shape)
@@ -136,6 +136,19 @@ def _build(document: Document, folder: Path) -> Arena:
         except InputError as error:
             raise document.error(("start",), str(error)) from None
     return arena
+
+
+def _shape_area(entry: ShapeEntry, folder: Path) -> Area:
+    """Return an entry's area, or raise ValueError with what is wrong with it."""
+    if entry.rectangle is not None:
+        return rectangle(entry.rectangle)
+    if entry.circle is not None:
+        return circle(*entry.circle)
+    if entry.mask is not None:
+        from comp_ltl_ros.world.occupancy import read_map  # Pillow is slow to import
+
+        return read_map(folder / entry.mask).marked_area()
+    return simple_polygon(entry.polygon or [])
 
 
 def _ground(document: Document, file: ArenaFile, folder: Path) -> Area:

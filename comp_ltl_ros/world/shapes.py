@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-
-from comp_ltl_ros.world.arena_file import ShapeEntry
 
 Area: TypeAlias = Any  # a shapely Polygon or MultiPolygon
 Floats: TypeAlias = NDArray[np.float64]
@@ -63,22 +60,16 @@ def rectangle(corners: list[float]) -> Area:
     return shapely.box(xs[0], ys[0], xs[1], ys[1])
 
 
-def shape_area(entry: ShapeEntry, folder: Path) -> Area:
-    """Return an entry's area, or raise ValueError with what is wrong with it."""
-    if entry.rectangle is not None:
-        return rectangle(entry.rectangle)
-    if entry.circle is not None:
-        x, y, radius = entry.circle
-        if radius <= 0:
-            raise ValueError(f"the radius must be positive, not {radius:g}")
-        steps = max(arc_steps(radius), 4)
-        # The corners stick out as far as the sides fall short.
-        return shapely.Point(x, y).buffer(2 * radius / (1 + math.cos(math.pi / 4 / steps)), quad_segs=steps)
-    if entry.mask is not None:
-        from comp_ltl_ros.world.occupancy import read_map  # Pillow is slow to import
+def circle(x: float, y: float, radius: float) -> Area:
+    """Return a polygon whose corners stick out of the circle as far as its sides fall short."""
+    if radius <= 0:
+        raise ValueError(f"the radius must be positive, not {radius:g}")
+    steps = max(arc_steps(radius), 4)
+    return shapely.Point(x, y).buffer(2 * radius / (1 + math.cos(math.pi / 4 / steps)), quad_segs=steps)
 
-        return read_map(folder / entry.mask).marked_area()
-    corners = entry.polygon or []
+
+def simple_polygon(corners: Sequence[Point]) -> Area:
+    """Return the polygon with these corners, which must not cross or touch itself."""
     if len({tuple(corner) for corner in corners}) < 3:
         raise ValueError("a polygon needs at least 3 different corners")
     polygon = shapely.Polygon(corners)
