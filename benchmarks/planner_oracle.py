@@ -115,6 +115,16 @@ def prepare(random, pixel, slack, detour, size, scale=1):
             return arena, grid, Planner(build_roadmap(parse_arena(arena), PRESETS["ball"]), detour)
 
 
+def readings(first, legs):
+    """Return every word that some legs may write after a letter, with each thin strip read or missed."""
+    words = {(first,)}
+    for leg in legs:
+        for strip in leg.via:
+            words |= {(*word, strip) for word in words if word[-1] != strip}
+        words = {word if leg.via and word[-1] == leg.letter else (*word, leg.letter) for word in words}
+    return [list(word) for word in words]
+
+
 def fault_of(arena, formula, plan):
     """Drive a plan's routes exactly, and return what is wrong with them, if anything."""
     routes = [[arena["start"]] * 2, *(leg.route for leg in plan.legs)]
@@ -123,7 +133,7 @@ def fault_of(arena, formula, plan):
     if plan.cycle and not np.allclose(plan.cycle[0].route[0], plan.cycle[-1].route[-1]):
         return "the cycle does not close"
     word, clearance = oracle.drive(arena, routes)
-    if word[1:] != [leg.letter for leg in plan.legs]:
+    if word not in readings(word[0], plan.legs):
         return f"the word is {word}"
     if plan.legs and clearance < oracle.MARGIN - 0.006:
         return f"the clearance is {clearance}"
@@ -132,8 +142,11 @@ def fault_of(arena, formula, plan):
         codes, names = oracle.letter_codes(arena, around[0] + leg.route[-1, 0], around[1] + leg.route[-1, 1])
         if np.mean([oracle.letter_of(code, names) == leg.letter for code in codes.flat]) < 0.7:  # bar slivers
             return "a leg ends on a border"
-    split = 1 + len(plan.prefix)
-    return None if oracle.satisfies(formula, word[:split], word[split:] or word[-1:]) else "it fails"
+    for prefix in readings(word[0], plan.prefix):
+        for lap in readings(prefix[-1], plan.cycle):
+            if not oracle.satisfies(formula, prefix, lap[1:] or lap):
+                return "it fails"
+    return None
 
 
 def compare_verdicts(seed):

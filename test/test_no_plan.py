@@ -124,12 +124,6 @@ def test_more_changes_than_are_tried_are_named_as_the_cause():
     assert "more events to change" in reason_for(planner, f"F({' & '.join(events)})", (1, 1))
 
 
-def test_a_strip_of_floor_too_thin_to_enter_is_named():
-    planner = planner_for([0, 0, 6, 2], {"a": [0, 0, 3, 2], "b": [3.03, 0, 6, 2]})
-    with pytest.raises(NoPlanError, match="strip of floor thinner than"):
-        planner.plan("F b", (1, 1))
-
-
 @pytest.fixture(scope="module")
 def row_of_regions():
     return planner_for([0, 0, 62, 4], {f"r{index}": [2 * index + 2, 1, 0.4] for index in range(30)})

@@ -58,6 +58,7 @@ class AStar:
         self.states: list[int] = []  # by row
         self._problem, self._automaton, self._width, self._checkpoint = problem, automaton, width, checkpoint
         self._kind = automaton.kind_of[problem.graph.place]
+        self._in_crossing = problem.in_crossing
         self._admitted: Counter[int] = Counter()
         self._used_targets = 0
         known = _all_states(automaton, initial, _MOST_GUIDED)
@@ -99,7 +100,7 @@ class AStar:
         while True:
             self._checkpoint()
             arrays = self._problem.graph, self._kind, self._tables, self._guide, self._frontier
-            outcome, value = _advance(*arrays, ends, bound)
+            outcome, value = _advance(*arrays, self._in_crossing, ends, bound)
             if outcome == _FOUND:
                 return self._path(value)
             if outcome == _EXHAUSTED:
@@ -255,7 +256,14 @@ def _seed(
 
 @njit(cache=True, nogil=True, _nrt=False)
 def _advance(
-    graph: Graph, kind: Indices, tables: Tables, guide: Guide, frontier: _Frontier, ends: Flags, bound: float
+    graph: Graph,
+    kind: Indices,
+    tables: Tables,
+    guide: Guide,
+    frontier: _Frontier,
+    in_crossing: Flags,
+    ends: Flags,
+    bound: float,
 ) -> tuple[int, int]:
     """Search until there is an answer, or something that only the caller can do."""
     row_of, first, targets, goal, best = tables
@@ -281,7 +289,7 @@ def _advance(
         best[row, node] = cost
         for edge in range(graph.first[node], graph.first[node + 1]):
             target, total = graph.target[edge], cost + graph.cost[edge]
-            if graph.place[target] != graph.place[node]:
+            if graph.place[target] != graph.place[node] and not in_crossing[node]:
                 for slot in range(first[row, kind[target]], first[row, kind[target] + 1]):
                     _offer(kind, tables, guide, frontier, target, targets[slot], total, step)
             elif total < best[row, target]:

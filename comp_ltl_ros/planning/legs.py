@@ -10,21 +10,22 @@ from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.problem import Run
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.world.roadmap import Roadmap
-from comp_ltl_ros.world.shapes import grown
-from comp_ltl_ros.world.taut import Route, pull_taut
+from comp_ltl_ros.world.shapes import Indices, grown
+from comp_ltl_ros.world.strips import strips_between
+from comp_ltl_ros.world.taut import FIXED, OVER_STRIPS, Route, pull_taut
 from comp_ltl_ros.world.ways import Foothold, Ways
 
 
 def lay_out(system: TransitionSystem, footholds: list[Foothold], run: Run) -> Plan:
     """Return the plan that drives a run."""
     roadmap = system.roadmap
-    path = roadmap.nodes.pick(run.prefix)
+    path = _route(system, run.prefix)
     prefix = next(f for f in footholds if f.place == path.place[0]).route.then(path)
     prefix = pull_taut(roadmap.fences, prefix.pick(slice(0, 1 + max(prefix.entries, default=0))))
     if run.cycle is None:
         return Plan(_legs(system, prefix), optimal=run.optimal)
 
-    cycle = _taut_cycle(roadmap, roadmap.nodes.pick(run.cycle))
+    cycle = _taut_cycle(roadmap, _route(system, run.cycle))
     link = Ways(roadmap, prefix.points[-1]).slack_route_to(cycle.points[0])
     assert link is not None, "the prefix ends in the place where the cycle begins"
     joined = pull_taut(roadmap.fences, prefix.then(link.pick(slice(1, None))))
@@ -48,6 +49,17 @@ def approach(system: TransitionSystem, leg: Leg, place: int) -> Leg | None:
     return Leg(system.task(letter, -1, place), letter, shapely.get_coordinates(substring(line, 0, length)))
 
 
+def _route(system: TransitionSystem, path: Indices) -> Route:
+    """Return the route along some nodes. It keeps each crossing of strips whole, and just where it is."""
+    graph, over_strips = system.graph, system.nodes.cell == OVER_STRIPS
+    if over_strips[path[-1]]:
+        path = np.append(path, graph.target[graph.first[path[-1]]])
+    route = system.nodes.pick(path[1:] if over_strips[path[0]] else path)
+    crossings = np.flatnonzero(route.cell == OVER_STRIPS)
+    route.side[np.r_[crossings - 1, crossings + 1]] = FIXED
+    return route
+
+
 def _taut_cycle(roadmap: Roadmap, cycle: Route) -> Route:
     """Pull a closed route taut, holding it by two opposite entries in turn."""
     count = len(cycle.entries)
@@ -67,11 +79,17 @@ def _turned(cycle: Route, corner: int) -> Route:
 def _legs(system: TransitionSystem, route: Route) -> tuple[Leg, ...]:
     if not len(route.entries):
         return ()
-    legs = []
-    for first, last in itertools.pairwise([0, *route.entries[:-1], len(route.place) - 1]):
-        left, target = system.roadmap.cells.letters[route.cell[first]], int(route.place[last])
-        place = int(route.place[first : last + 1][route.cell[first : last + 1] == route.cell[first]].max())
-        legs.append(
-            Leg(system.task(left, place, target), system.letters[target], route.points[first : last + 1])
-        )
-    return tuple(legs)
+    ends = itertools.pairwise([0, *route.entries[:-1], len(route.place) - 1])
+    return tuple(_leg(system, route.pick(slice(first, last + 1))) for first, last in ends)
+
+
+def _leg(system: TransitionSystem, route: Route) -> Leg:
+    letters, target = system.roadmap.cells.letters, int(route.place[-1])
+    left, marked = letters[route.cell[0]], route.cell == OVER_STRIPS
+    if not marked.any():
+        place = int(route.place[route.cell == route.cell[0]].max())
+        return Leg(system.task(left, place, target), system.letters[target], route.points)
+    far = int(marked.argmax())
+    ends = route.points[far - 1], route.points[far]
+    via = tuple(letters[cell] for cell in strips_between(system.roadmap.fences, *ends, int(route.cell[0])))
+    return Leg(system.task(left, -1, target), system.letters[target], route.points[~marked], via)

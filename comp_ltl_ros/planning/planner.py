@@ -25,7 +25,7 @@ from comp_ltl_ros.planning.waiting import allow_changes, plan_until_change
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Point
-from comp_ltl_ros.world.ways import footholds
+from comp_ltl_ros.world.ways import footholds_over_strips
 
 DEFAULT_DETOUR = 5.0
 MAX_DETOUR = 1e4  # larger values choose the same routes, and would drown the lengths in rounding
@@ -51,7 +51,9 @@ class Planner:
     def paper_systems(self) -> tuple[nx.DiGraph, nx.DiGraph]:
         """Comp-LTL's transition system, before and after pruning."""
         checkpoint = start_deadline()
-        labelled = label_edges(self.system.digraph, checkpoint)
+        places = self.system.digraph
+        plain = nx.subgraph_view(places, filter_edge=lambda *edge: "over_strips" not in places.edges[edge])
+        labelled = label_edges(plain, checkpoint)
         return labelled, prune(labelled, checkpoint)
 
     def on(self, roadmap: Roadmap) -> "Planner":
@@ -92,9 +94,9 @@ class Planner:
                 return self._search(build_monitor(formula, checkpoint).after(letter), None, point, checkpoint)
             return None
 
-        problem = self.system.problem(footholds(self.roadmap, point), self._events(monitor))
+        problem = self.system.problem(footholds_over_strips(self.roadmap, point), self._events(monitor))
         problem = allow_changes(problem, self._changeable(monitor)).problem
-        raise NoPlanError(why_no_plan(self.roadmap, problem, monitor, point, try_plan, checkpoint))
+        raise NoPlanError(why_no_plan(self.system, problem, monitor, point, try_plan, checkpoint))
 
     def _search(
         self, monitor: Monitor, patrol: Monitor | None, point: Point, checkpoint: Checkpoint
@@ -102,12 +104,13 @@ class Planner:
         """Return the best plan for the events as they are, or else one that waits for a change."""
         if monitor.satisfied_by_staying:
             return Plan(())
-        starts = footholds(self.roadmap, point)
+        starts = footholds_over_strips(self.roadmap, point)
         problem = self.system.problem(starts, self._events(monitor))
         if run := best_run(problem, monitor, checkpoint):
             if self.abstraction == "cells":
                 return lay_out(self.system, starts, finish_lap(run, problem, patrol, checkpoint))
-            run, skills = label_only_run(self.paper_systems[1], problem, monitor, checkpoint)
+            plain = problem.without_crossings()
+            run, skills = label_only_run(self.paper_systems[1], plain, monitor, checkpoint)
             return replace(lay_out(self.system, starts, run), label_skills=skills)
         if not (changeable := self._changeable(monitor)):
             return None

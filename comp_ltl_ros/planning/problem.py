@@ -1,14 +1,16 @@
 """What the search is given and what it returns. Neither holds any geometry."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from comp_ltl_ros.planning.crossings import Word
 from comp_ltl_ros.planning.landmarks import Landmarks
 from comp_ltl_ros.world.cells import Letter
-from comp_ltl_ros.world.graph import Graph, spread
+from comp_ltl_ros.world.graph import Graph, build_graph, spread
 from comp_ltl_ros.world.shapes import Flags, Floats, Indices
 
 
@@ -18,16 +20,34 @@ class Start(NamedTuple):
     nodes: Indices
     costs: Floats
     writes_letter: bool = False  # whether getting there enters the place, or the robot is in it already
+    crossing: int | None = None  # if getting there crosses thin strips, the place that stands for that
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A transition system, and where the robot joins it."""
+    """A transition system, and where the robot joins it.
+
+    Some places stand for a crossing of thin strips. Entering one writes any of its words, and leaving it for
+    the place beyond the strips writes nothing more. Its letter is that of the place beyond.
+    """
 
     graph: Graph
     letters: Sequence[Letter]  # of each place
     starts: Sequence[Start]
     landmarks: Landmarks | None = None  # these only speed the search up
+    crossings: Mapping[int, frozenset[Word]] = field(default_factory=dict)  # the words of each such place
+
+    @cached_property
+    def in_crossing(self) -> Flags:
+        """For each node, whether its place stands for a crossing."""
+        flags = np.zeros(len(self.letters), bool)
+        flags[list(self.crossings)] = True
+        return flags[self.graph.place]
+
+    def without_crossings(self) -> "Problem":
+        graph, kept = self.graph, ~self.in_crossing[self.graph.target]
+        graph = build_graph(graph.source[kept], graph.target[kept], graph.cost[kept], graph.place)
+        return replace(self, graph=graph, starts=[start for start in self.starts if start.crossing is None])
 
     def spread(self, passable: Flags) -> tuple[Floats, Indices]:
         """Return each node's cost from the start, and the node before it."""

@@ -10,6 +10,8 @@ import numpy as np
 from comp_ltl_ros.errors import LimitError
 from comp_ltl_ros.logic.automaton import Reaction
 from comp_ltl_ros.logic.monitor import Obligation
+from comp_ltl_ros.planning.crossings import Kind, Reader, keeps_writing, reader_for
+from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.shapes import Indices
 
@@ -50,22 +52,20 @@ class Numbering(Generic[Key]):
 class Product:
     """The intersection of some obligations. Its goal is a letter on which the robot may stay for ever."""
 
-    def __init__(self, obligations: Sequence[Obligation], letters: Sequence[Letter]) -> None:
-        names = frozenset().union(*(part.automaton.names for part in obligations))
-        kinds: Numbering[Letter] = Numbering()
-        self.kind_of = np.array([kinds(letter & names) for letter in letters], np.int64)
-        self._reactions = [[part.automaton.react(kind) for part in obligations] for kind in kinds.keys]
-        sizes = [part.automaton.machine.marks for part in obligations]
+    def __init__(self, obligations: Sequence[Obligation], problem: Problem) -> None:
+        self.kind_of, readers = _readers(obligations, problem)
+        self._reactions = [
+            [reader.reactions[kind] for reader in readers] for kind in range(self.kind_of.max() + 1)
+        ]
+        sizes = [reader.marks for reader in readers]
         self._first_mark = [0, *itertools.accumulate(sizes)]
         self.marks = self._first_mark.pop()
         self._steps_left = [_steps_to_stay(reactions) for reactions in zip(*self._reactions, strict=True)]
         self.levels = 1 + sum(max(steps) for steps in self._steps_left)
         self.states: Numbering[tuple[int, ...]] = Numbering()
         self._moves: dict[int, list[list[tuple[int, int]]]] = {}
-        _check_branches(math.prod(len(part.states) for part in obligations))
-        self.initial = [
-            self.states(key) for key in itertools.product(*(sorted(p.states) for p in obligations))
-        ]
+        _check_branches(math.prod(len(reader.initial) for reader in readers))
+        self.initial = [self.states(key) for key in itertools.product(*(sorted(r.initial) for r in readers))]
 
     @property
     def may_end(self) -> bool:
@@ -101,6 +101,27 @@ class Product:
             )
             for choice in itertools.product(*choices)
         ]
+
+
+def _readers(obligations: Sequence[Obligation], problem: Problem) -> tuple[Indices, list[Reader]]:
+    """Return each place's kind, and each obligation's automaton over those kinds."""
+    names = frozenset().union(*(part.automaton.names for part in obligations))
+    letters: Numbering[Letter] = Numbering()
+    kind_of = np.array([letters(letter & names) for letter in problem.letters], np.int64)
+    if not problem.crossings:
+        return kind_of, [
+            Reader(states, automaton.machine.marks, [automaton.react(letter) for letter in letters.keys])
+            for automaton, states in obligations
+        ]
+    kinds: Numbering[Kind] = Numbering()
+    for letter in letters.keys:
+        kinds(Kind(frozenset([(letter,)]), letter))
+    for place, words in problem.crossings.items():
+        kind_of[place] = kinds(Kind(words, problem.letters[place]).seen_through(names))
+    readers = [reader_for(part, kinds.keys) for part in obligations]
+    if not any(reader.marks for reader in readers):  # a mark is only ever met by writing a letter
+        readers.append(keeps_writing(kinds.keys))
+    return kind_of, readers
 
 
 def _check_branches(count: int) -> None:

@@ -11,7 +11,7 @@ from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Area, Point, polygons
-from comp_ltl_ros.world.ways import footholds
+from comp_ltl_ros.world.ways import footholds_over_strips
 
 _MOST_EVENTS = 10  # in one condition, for all their values to be tried
 
@@ -25,9 +25,11 @@ def unreachable_regions(system: TransitionSystem, point: Point | None) -> list[t
     if point is None:
         areas = [place.area for place in roadmap.places] or [roadmap.arena.floor]
         point = max(areas, key=shapely.area).point_on_surface().coords[0]
-    starts = footholds(roadmap, point)
-    cost, _ = system.problem(starts, frozenset()).spread(np.ones(len(roadmap.places), bool))
-    reached = {*roadmap.graph.place[np.isfinite(cost)].tolist(), *(start.place for start in starts)}
+    starts = footholds_over_strips(roadmap, point)
+    problem = system.problem(starts, frozenset())
+    cost, _ = problem.spread(np.ones(len(problem.letters), bool))
+    places = roadmap.graph.place
+    reached = {*places[np.isfinite(cost[: len(places)])].tolist(), *(start.place for start in starts)}
     tree = shapely.STRtree([roadmap.places[place].area for place in reached])
     return [
         (region.title, _cause(roadmap, point, region.area))
@@ -77,8 +79,11 @@ def _cause(roadmap: Roadmap, point: Point, area: Area) -> str:
     if not meets(around_robot(roadmap.free, roadmap.robot.radius + margin)):
         return f"every way there has a gap too narrow for {width}"
     if not any(meets(place.area) for place in roadmap.places if place.area.intersects(area)):
-        return f"it has no spot that the robot can reach {margin:g} m (the margin) deep within its borders"
+        return (
+            f"it has no spot that the robot can reach {margin:g} m (the margin) deep within its borders, "
+            "and a thinner strip never counts as a visit"
+        )
     return (
-        f"every way there crosses a region or strip of floor thinner than {2 * margin:g} m "
-        "(twice the margin); make neighbouring regions touch, or lower the margin"
+        f"every way there has strips thinner than {2 * margin:g} m (twice the margin) that no straight move "
+        "crosses; make neighbouring regions touch, or lower the margin"
     )

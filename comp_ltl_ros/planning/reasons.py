@@ -3,7 +3,8 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -17,10 +18,11 @@ from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.planning.reach import may_hold, why_out_of_reach
 from comp_ltl_ros.planning.search import Search, meet, small_conflict
+from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.graph import trace_back
 from comp_ltl_ros.world.roadmap import Roadmap
-from comp_ltl_ros.world.shapes import Flags, Point
+from comp_ltl_ros.world.shapes import Flags, Floats, Indices, Point
 
 _MOST_SUBSETS = 300  # tried in search of a conflict smaller than the first one found
 _FEW_PARTS = 8  # for more, one automaton of them all may be too large to ask about
@@ -29,7 +31,7 @@ Item = TypeVar("Item")
 
 
 def why_no_plan(
-    roadmap: Roadmap,
+    system: TransitionSystem,
     problem: Problem,
     monitor: Monitor,
     point: Point,
@@ -41,7 +43,7 @@ def why_no_plan(
     The problem must let events change, or one that is merely off for now would get the blame.
     """
     assert monitor.letter is not None
-    case = _Case(roadmap, problem, monitor.letter, monitor.letters_read == 1, point, try_plan, checkpoint)
+    case = _Case(system, problem, monitor.letter, monitor.letters_read == 1, point, try_plan, checkpoint)
     reasons = []
     with contextlib.suppress(LimitError):  # the answer stands even if explaining it takes too long
         for option in monitor.alternatives[:4]:
@@ -51,13 +53,17 @@ def why_no_plan(
 
 @dataclass(frozen=True, eq=False)
 class _Case:
-    roadmap: Roadmap
+    system: TransitionSystem
     problem: Problem
     letter: Letter  # the one read last
     at_start: bool  # whether it is the first
     point: Point
     try_plan: TryPlan
     checkpoint: Checkpoint
+
+    @property
+    def roadmap(self) -> Roadmap:
+        return self.system.roadmap
 
     def explain(self, obligations: Sequence[Obligation]) -> str:
         conflict = [part for part in obligations if not part.states][:1] or self.find_conflict(obligations)
@@ -72,7 +78,12 @@ class _Case:
                 return f"the formula contradicts itself: nothing satisfies {culprits}"
         if not conflict[0].states:
             return self.already_violated(parts[0], obligations)
-        cause = self.out_of_reach(conflict)
+        needs, reached = self.unmet_needs(conflict)
+        if not needs or any(np.isfinite(self.costs_to(condition)).any() for condition in needs):
+            for missed, outcome in ((True, "read"), (False, "missed")):
+                if strip := self.strip_in_the_way(conflict, missed=missed):
+                    return f"{strip}, and {conjunction(parts)} would fail if its letter is {outcome}"
+        cause = "; and ".join(self.cause(condition, conflict, reached) for condition in needs)
         if len(parts) == 1:
             return cause or f"no route in this arena satisfies {listed}"
         return f"{listed} conflict in this arena: {cause or 'without any one, the rest of them could be met'}"
@@ -104,11 +115,41 @@ class _Case:
     def labels(self, letter: Letter) -> Letter:
         return letter.difference(self.roadmap.arena.events)
 
-    def out_of_reach(self, conflict: Sequence[Obligation]) -> str | None:
-        """Name conditions that the conflict needs but that the robot cannot get to, each with its cause."""
-        if len(conflict) > _FEW_PARTS:
+    def strip_in_the_way(self, conflict: Sequence[Obligation], *, missed: bool) -> str | None:
+        """Name a strip on a run that would meet the conflict if all strips were missed, or all read."""
+        problem, pick = self.problem, min if missed else max
+        certain = {place: frozenset([pick(words, key=len)]) for place, words in problem.crossings.items()}
+        if not certain or not (run := meet(replace(problem, crossings=certain), conflict, self.checkpoint)):
             return None
+        path, points = run.once_round, self.system.nodes.points
+        crossed = [(s.crossing, self.point) for s in problem.starts if s.crossing and path[0] in s.nodes]
+        crossed += [
+            (problem.graph.place[n], points[n % len(points)]) for n in path[problem.in_crossing[path]]
+        ]
+
+        def spoils(place: int) -> bool:
+            one_in_doubt = replace(problem, crossings=certain | {place: problem.crossings[place]})
+            return meet(one_in_doubt, conflict, self.checkpoint) is None
+
+        names = frozenset().union(*(part.automaton.names for part in conflict))
+        crossed.sort(key=lambda crossing: not any(names & letter for letter in self.strips_of(crossing[0])))
+        place, (x, y, *_) = next((crossing for crossing in crossed if spoils(crossing[0])), crossed[0])
+        strips = " and ".join(_spell(letter) or "bare floor" for letter in self.strips_of(place))
+        return (
+            f"the way crosses a strip of {strips} near ({x:.1f}, {y:.1f}) "
+            f"that is thinner than {2 * self.roadmap.margin:g} m (twice the margin)"
+        )
+
+    def strips_of(self, place: int) -> list[Letter]:
+        """Return the labels of the strips that a place stands for, if any."""
+        longest = max(self.problem.crossings.get(place, [()]), key=len)
+        return list(dict.fromkeys(map(self.labels, longest[:-1])))
+
+    def unmet_needs(self, conflict: Sequence[Obligation]) -> tuple[list[Formula], Flags]:
+        """Return conditions that the conflict needs and the robot cannot get to, and the nodes in reach."""
         reached = np.zeros(len(self.problem.graph.place), bool)
+        if len(conflict) > _FEW_PARTS:
+            return [], reached
         if self.problem.starts:
             search = Search(self.problem, conflict, self.checkpoint)
             search.run()
@@ -124,21 +165,26 @@ class _Case:
         def needed(conditions: Sequence[Formula]) -> bool:
             return self.contradictory([*parts, *(Formula("G", (negation(c),)) for c in conditions)])
 
-        if not missed or not needed(missed):
-            return None
-        return "; and ".join(
-            self.cause(condition, conflict, reached) for condition in _smallest(missed, needed)
-        )
+        return _smallest(missed, needed) if missed and needed(missed) else [], reached
+
+    @cached_property
+    def from_start(self) -> tuple[Floats, Indices]:
+        """Each node's cost with no regard to the formula, and the node before it."""
+        return self.problem.spread(np.ones(len(self.problem.letters), bool))
+
+    def costs_to(self, condition: Formula) -> Floats:
+        """Return the cost of each node, or infinity where the condition does not hold."""
+        holds = np.array([condition.holds_in(letter) for letter in self.problem.letters], bool)
+        return np.where(holds[self.problem.graph.place], self.from_start[0], np.inf)
 
     def cause(self, condition: Formula, conflict: Sequence[Obligation], reached: Flags) -> str:
         graph, letters = self.problem.graph, self.problem.letters
-        cost, parent = self.problem.spread(np.ones(len(letters), bool))
-        anywhere = np.isfinite(cost)
-        cost[~np.array([condition.holds_in(letter) for letter in letters], bool)[graph.place]] = np.inf
+        cost, (anywhere, parent) = self.costs_to(condition), self.from_start
         if not np.isfinite(cost).any():
-            reachable = {self.labels(letters[place]) for place in np.unique(graph.place[anywhere])}
-            events = self.roadmap.arena.events
-            if any(may_hold(condition, labels, events) for labels in reachable):
+            reachable = {
+                self.labels(letters[place]) for place in np.unique(graph.place[np.isfinite(anywhere)])
+            }
+            if any(may_hold(condition, labels, self.roadmap.arena.events) for labels in reachable):
                 return f"{condition} needs more events to change than the planner tries at once"
             return f"{condition} is out of reach: {why_out_of_reach(self.roadmap, self.point, condition)}"
         path = trace_back(parent, int(np.argmin(cost)))
@@ -147,6 +193,10 @@ class _Case:
             letters[graph.place[path[step - 1]]] if step else self.letter,
             letters[graph.place[path[step]]],
         )
+        events = barrier - self.labels(barrier)
+        for strip in self.strips_of(graph.place[path[step]]):
+            if not all(part.after(strip | events).states for part in conflict):
+                barrier = strip | events
         rules = [part for part in conflict if not part.after(barrier).states] or conflict
         where = _spell(self.labels(barrier)) or "bare floor"
         if self.labels(before) == self.labels(barrier):

@@ -48,7 +48,7 @@ def meet(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkp
         if tour.equivalent and (toured or search.complete):
             return toured and replace(toured, optimal=toured.optimal and tour.proven)
         toured = toured and replace(toured, optimal=False)
-        if toured and toured.cycle is not None and not Product(obligations, problem.letters).may_end:
+        if toured and toured.cycle is not None and not Product(obligations, problem).may_end:
             return toured  # a beam search over laps is slower and rarely better
 
     effort = _FIRST_EFFORT
@@ -76,7 +76,7 @@ class Search:
         effort: int = _FIRST_EFFORT,
     ) -> None:
         self._problem, self._checkpoint = problem, checkpoint
-        self._product = Product(obligations, problem.letters)
+        self._product = Product(obligations, problem)
         self._most_states = max(
             effort // (len(problem.graph.place) + _STATE_COST), effort // _FIRST_EFFORT * 256
         )
@@ -114,8 +114,8 @@ class Search:
 
     def _seeds(self) -> Iterator[tuple[Indices, Floats, int]]:
         product = self._product
-        for nodes, costs, writes_letter in self._problem.starts:
-            kind = product.kind_of[self._problem.graph.place[nodes[0]]]
+        for nodes, costs, writes_letter, crossing in self._problem.starts:
+            kind = product.kind_of[self._problem.graph.place[nodes[0]] if crossing is None else crossing]
             for state in product.initial:
                 for seed in product.targets(state)[kind] if writes_letter else [state]:
                     yield nodes, costs, seed

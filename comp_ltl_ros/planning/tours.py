@@ -48,6 +48,8 @@ def order_visits(problem: Problem, obligations: Sequence[Obligation], checkpoint
 
     allowed = conjunction([condition for _, condition in always])
     passable = np.array([allowed.holds_in(letter) for letter in problem.letters])
+    for place, words in problem.crossings.items():
+        passable[place] &= all(allowed.holds_in(letter) for letter in frozenset().union(*words))
     ordered, proven = [part for part, _ in always + others], pure
     for visits, closed in ((once, False), (again, True)):
         if visits:

@@ -7,6 +7,7 @@ import numpy as np
 
 from comp_ltl_ros.logic.laps import with_lap
 from comp_ltl_ros.logic.monitor import Monitor
+from comp_ltl_ros.planning.crossings import flipped
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.legs import approach, lay_out
 from comp_ltl_ros.planning.plan import Plan
@@ -40,7 +41,7 @@ def allow_changes(problem: Problem, events: Letter) -> Changes:
         for flip in itertools.islice(itertools.chain(*subsets), max(MAX_VALUATIONS, len(events) + 1))
     ]
     graph, size = problem.graph, len(problem.graph.place)
-    nodes = np.arange(size)
+    nodes = np.flatnonzero(~problem.in_crossing)
     edges = [
         (graph.source + copy * size, graph.target + copy * size, graph.cost * (_AFTER_CHANGE if flip else 1))
         for copy, flip in enumerate(flips)
@@ -51,7 +52,13 @@ def allow_changes(problem: Problem, events: Letter) -> Changes:
     places = np.concatenate([graph.place + copy * len(problem.letters) for copy in range(len(flips))])
     source, target, cost = (np.concatenate(column) for column in zip(*edges, strict=True))
     letters = [letter ^ flip for flip in flips for letter in problem.letters]
-    return Changes(Problem(build_graph(source, target, cost, places), letters, problem.starts), flips)
+    crossings = {
+        place + copy * len(problem.letters): flipped(words, flip)
+        for copy, flip in enumerate(flips)
+        for place, words in problem.crossings.items()
+    }
+    graph = build_graph(source, target, cost, places)
+    return Changes(Problem(graph, letters, problem.starts, crossings=crossings), flips)
 
 
 def plan_until_change(
@@ -74,7 +81,7 @@ def plan_until_change(
 
 
 def _before_change(changes: Changes, run: Run) -> np.ndarray:
-    """Return the places that a run is in before the first change, in order."""
+    """Return the places that a run is in before the first change, in order, with those of crossings."""
     places = changes.problem.graph.place[run.once_round]
     places = places[: np.argmax(places >= len(changes.problem.letters) // len(changes.flips))]
     return places[np.diff(places, prepend=-1) != 0]
@@ -95,7 +102,8 @@ def _up_to_change(system: TransitionSystem, starts: list[Foothold], changes: Cha
     copies, nodes = np.divmod(run.once_round, len(changes.problem.graph.place) // len(changes.flips))
     legs = lay_out(system, starts, Run(nodes[np.diff(nodes, prepend=-1) != 0], 0.0)).prefix
     places = _before_change(changes, run)
-    done = len(places) - 1 + next(start.crosses for start in starts if start.place == places[0])
+    done = int(np.sum(places[1:] < len(system.letters)))
+    done += next(start.crosses for start in starts if start.place == places[0])
     last = approach(system, legs[done], int(places[-1])) if done < len(legs) else None
     changed = frozenset().union(*(changes.flips[copy] for copy in np.unique(copies)))
     prefix = legs[:done] if last is None else (*legs[:done], last)

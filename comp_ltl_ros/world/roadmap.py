@@ -12,11 +12,12 @@ from comp_ltl_ros.world.arena import Arena, Pose
 from comp_ltl_ros.world.cells import ONE_BORDER, Cells, Letter
 from comp_ltl_ros.world.fences import Fences, build_fences
 from comp_ltl_ros.world.graph import Graph, build_graph
-from comp_ltl_ros.world.portals import find_portals
+from comp_ltl_ros.world.portals import RimPoints, find_portals, sample_rims
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.segments import SegmentGrid, build_grid
 from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, grown, polygons, room_for_centre
 from comp_ltl_ros.world.sight import SAME_POINT, sight_lines
+from comp_ltl_ros.world.strips import StripCrossing, find_strip_crossings
 from comp_ltl_ros.world.taut import Route
 
 DEFAULT_MARGIN = 0.05
@@ -48,6 +49,7 @@ class Roadmap:
     graph: Graph  # costs are metres
     hubs: Indices  # the nodes at which sight lines may end
     hub_grid: SegmentGrid
+    strip_crossings: tuple[StripCrossing, ...]  # not in `graph`, since what they write is not certain
 
     def start_pose(self, given: Sequence[float] | None = None) -> Pose:
         """Return `given` or else the arena's start, which must leave room for the robot's body."""
@@ -92,16 +94,19 @@ def build_roadmap(arena: Arena, robot: Robot, margin: float = DEFAULT_MARGIN) ->
     return Roadmap(arena, robot, margin, cells, free, places, fences, *_connect(fences))
 
 
-def _connect(fences: Fences) -> tuple[Route, Graph, Indices, SegmentGrid]:
-    """Put a node on every rim corner and portal end, and join them."""
+def _connect(fences: Fences) -> tuple[Route, Graph, Indices, SegmentGrid, tuple[StripCrossing, ...]]:
+    """Put a node on every rim corner and at both ends of every crossing, and join them."""
     rims = fences.rims
-    portal_sides, portal_shares = find_portals(fences)
-    side = np.concatenate([np.arange(len(rims.place)), portal_sides.ravel()])
-    share = np.concatenate([np.zeros(len(rims.place)), portal_shares.ravel()])
+    samples, metres = sample_rims(rims)
+    plain, rest = find_portals(fences, samples, metres)
+    over_strips, strip_cells = find_strip_crossings(fences, samples.pick(rest), metres[rest], plain)
+    side = np.concatenate([np.arange(len(rims.place)), plain.side.ravel(), over_strips.side.ravel()])
+    share = np.concatenate([np.zeros(len(rims.place)), plain.share.ravel(), over_strips.share.ravel()])
     order = np.lexsort((share, side))
     side, share, rank = side[order], share[order], np.argsort(order)
-    portals = rank[len(rims.place) :].reshape(-1, 2)
-    points = rims.sides[side, :2] + share[:, None] * (rims.sides[side, 2:] - rims.sides[side, :2])
+    portals, strip_ends = np.split(rank[len(rims.place) :].reshape(-1, 2), [len(plain.side)])
+    strip_crossings = tuple(map(StripCrossing, map(tuple, strip_ends.tolist()), strip_cells))
+    points = RimPoints(side, share).points(rims)
     place = rims.place[side]
 
     index = np.arange(len(side))
@@ -119,4 +124,4 @@ def _connect(fences: Fences) -> tuple[Route, Graph, Indices, SegmentGrid]:
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]
     source, target = pairs >> 32, pairs & 0xFFFFFFFF
     graph = build_graph(source, target, np.hypot(*(points[source] - points[target]).T), place)
-    return Route(points, place, rims.cell[side], side, share), graph, hubs, hub_grid
+    return Route(points, place, rims.cell[side], side, share), graph, hubs, hub_grid, strip_crossings

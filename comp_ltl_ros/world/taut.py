@@ -12,6 +12,7 @@ from comp_ltl_ros.world.segments import distance, first_exit
 from comp_ltl_ros.world.shapes import Floats, Indices
 
 FIXED = -1
+OVER_STRIPS = -1  # the `cell` of a corner that marks the move to it as a crossing of thin strips
 _SHIFTS = (0.0, -1.0, 1.0)
 _STEPS = (
     1.6,
@@ -51,8 +52,8 @@ class Route(NamedTuple):
 
     @property
     def entries(self) -> Indices:
-        """The corners at which a new cell has just been entered."""
-        return np.flatnonzero(self.cell[1:] != self.cell[:-1]) + 1
+        """The corners at which a new cell has just been entered, or strips have just been crossed."""
+        return np.flatnonzero((self.cell[1:] != self.cell[:-1]) & (self.cell[1:] != OVER_STRIPS)) + 1
 
 
 def pull_taut(fences: Fences, route: Route) -> Route:
@@ -95,6 +96,8 @@ def _shorten(fences: Fences, route: Route, step: float) -> tuple[Indices, Floats
                 continue
             if shift == 0 and before == (corner - 1) * width:
                 allowed = True  # the route as it was
+            elif route.cell[corner] == OVER_STRIPS:
+                allowed = False
             elif route.place[origin] == route.place[corner]:
                 allowed = first_exit(fences.places, there, here)[1] < 0
             else:

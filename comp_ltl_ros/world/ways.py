@@ -1,6 +1,6 @@
 """Ways from wherever the robot stands onto the roadmap, and on into the neighbouring places."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -11,7 +11,8 @@ from comp_ltl_ros.world.portals import PLAIN_CROSSING, landings
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.segments import first_exit
 from comp_ltl_ros.world.shapes import Floats, Indices, Point, path_length
-from comp_ltl_ros.world.taut import FIXED, Route, pull_taut
+from comp_ltl_ros.world.strips import strip_landings, strips_between
+from comp_ltl_ros.world.taut import FIXED, OVER_STRIPS, Route, pull_taut
 
 _REACH = 1.0  # metres that a robot outside every place may go straight to get into one
 
@@ -23,6 +24,7 @@ class Foothold:
     route: Route  # just the point, if that lies in the place
     nodes: Indices
     distances: Floats  # from the point
+    strips: tuple[int, ...] = ()  # the cells of any thin strips on the way
 
     @property
     def place(self) -> int:
@@ -30,7 +32,7 @@ class Foothold:
 
     @property
     def crosses(self) -> bool:
-        return bool(self.route.cell[0] != self.route.cell[-1])
+        return bool(self.strips or self.route.cell[0] != self.route.cell[-1])
 
 
 def footholds(roadmap: Roadmap, point: Point) -> list[Foothold]:
@@ -42,24 +44,46 @@ def footholds(roadmap: Roadmap, point: Point) -> list[Foothold]:
     if place >= 0:
         return [Foothold(start, *roadmap.sighted(here, place))]
 
-    fences, found = roadmap.fences, []
-    for side, share, length in landings(
-        fences, _within(roadmap, here, cell), cell, _REACH + roadmap.margin, True
-    ):
-        place, landing = int(fences.rims.place[int(side)]), np.array(rim_point(fences.rims, int(side), share))
-        if _keeps_clear(roadmap, here, landing):
-            nodes, distances = roadmap.sighted(landing, place)
-            corner = int(np.searchsorted(roadmap.nodes.side, side))  # a node, even where none is in sight
-            nodes = np.append(nodes, corner)
-            distances = np.append(distances, np.hypot(*(roadmap.nodes.points[corner] - landing)))
-            step = _corner(landing, place, roadmap.places[place].cell, int(side), share)
-            found.append(Foothold(start.then(step), nodes, distances + length))
+    options = landings(roadmap.fences, _within(roadmap, here, cell), cell, _REACH + roadmap.margin, True)
+    found = [foothold for option in options if (foothold := _step_in(roadmap, start, *option))]
     if all(foothold.crosses for foothold in found):
         return found
     # With room in its own cell, the robot has no need to graze a border.
     return [
         f for f in found if not f.crosses or path_length(f.route.points) <= PLAIN_CROSSING * roadmap.margin
     ]
+
+
+def footholds_over_strips(roadmap: Roadmap, point: Point) -> list[Foothold]:
+    """Return the footholds of a point, and for one within a thin strip also those beyond further strips."""
+    found = footholds(roadmap, point)
+    if any(not f.crosses and path_length(f.route.points) <= PLAIN_CROSSING * roadmap.margin for f in found):
+        return found
+    cell, fences = roadmap.cells.locate(point), roadmap.fences
+    x, y = _within(roadmap, np.array(point[:2], float), cell)
+    start = _corner(np.array([x, y]), -1, cell)
+    for side, share, length in strip_landings(fences, (x, y), cell, _REACH + roadmap.margin):
+        served = any(other.place == fences.rims.place[int(side)] for other in found)
+        if not served and (foothold := _step_in(roadmap, start, side, share, length)):
+            landing = foothold.route.pick(slice(1, None)).pinned(0)
+            route = start.then(_corner(landing.points[0], -1, OVER_STRIPS)).then(landing)
+            strips = strips_between(fences, start.points[0], landing.points[0], cell)
+            found.append(replace(foothold, route=route, strips=strips))
+    return found
+
+
+def _step_in(roadmap: Roadmap, start: Route, side: float, share: float, length: float) -> Foothold | None:
+    """Return the foothold at a rim point, unless the straight move there comes too near to a wall."""
+    rims, side = roadmap.fences.rims, int(side)
+    place, landing = int(rims.place[side]), np.array(rim_point(rims, side, share))
+    if not _keeps_clear(roadmap, start.points[0], landing):
+        return None
+    nodes, distances = roadmap.sighted(landing, place)
+    corner = int(np.searchsorted(roadmap.nodes.side, side))  # a node, even where none is in sight
+    nodes = np.append(nodes, corner)
+    distances = np.append(distances, np.hypot(*(roadmap.nodes.points[corner] - landing)))
+    step = _corner(landing, place, roadmap.places[place].cell, side, share)
+    return Foothold(start.then(step), nodes, distances + length)
 
 
 def place_at(roadmap: Roadmap, point: Floats) -> int:
