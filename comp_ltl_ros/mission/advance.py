@@ -90,7 +90,7 @@ class _Decision:
     def _tick(self, tick: Tick) -> None:
         state, mission = self.state, self.mission
         seconds = tick.time - state.time if tick.time > state.time else 0.0
-        self._set(point=tick.point, time=tick.time)
+        self._set(point=tick.point, time=tick.time, letter_time=None)
         if is_jump(state.point, tick.point, seconds, mission.roadmap.robot.max_speed):
             self._replan()
         elif (
@@ -296,9 +296,10 @@ class _Decision:
         self._set(revision=self.state.revision + 1)
 
     def _note(self, kind: str, text: str) -> None:
-        self.effects.append(Note(self.state.time, kind, text))
+        self.effects.append(Note(self.state.now, kind, text))
 
     def _note_letter(self, reading: Reading) -> None:
+        self._set(letter_time=reading.time)
         self.effects.append(Note(reading.time, "letter", spell(reading.letter), reading.letter))
 
     def _titles(self, regions: frozenset[int]) -> str:

@@ -28,8 +28,9 @@ class MissionState:
 
     progress: Progress
     point: Point  # where the robot is; the progress's letter is true there
-    time: float
+    time: float  # of the latest pose
     phase: Phase = Phase.PLANNING
+    letter_time: float | None = None  # of a letter that has come since that pose
     error: MissionError | None = None  # why it has ended, unless in success
     itinerary: Itinerary | None = None
     stop: float = 0  # the position in the itinerary that the executor is driving to
@@ -44,6 +45,10 @@ class MissionState:
     may_switch: bool = True  # to a shorter plan; once between two achievements, so that it cannot dither
     fruitless_plans: int = 0  # in a row, with no region entered and no obstacle found
     blockages: int = 0  # in a row, with no region entered
+
+    @property
+    def now(self) -> float:
+        return self.time if self.letter_time is None else self.letter_time
 
 
 @dataclass(frozen=True)

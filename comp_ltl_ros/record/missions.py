@@ -99,9 +99,9 @@ class MissionRecord:
         cause = next((note.text for note in notes if note.kind == "paused"), summary.message)
         message = cause if state.phase is Phase.PAUSED else ""
         self.latest = replace(summary, phase=state.phase.value, laps_done=progress.laps, message=message)
-        self._snapshot = replace(saved, progress=progress, cursor=cursor, point=state.point, time=state.time)
+        self._snapshot = replace(saved, progress=progress, cursor=cursor, point=state.point, time=state.now)
         if state.phase is Phase.ENDED:
-            self._end(state.error, notes, state.time)
+            self._end(state.error, notes, state.now)
         else:
             self._write(notes)
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import shapely
 from nav_msgs.msg import Path
+from rcl_interfaces.msg import Log
 from rclpy.action import ActionClient
 from std_msgs.msg import Bool
 from visualization_msgs.msg import MarkerArray
@@ -106,6 +107,14 @@ def test_only_a_goal_with_a_plan_takes_over(rig):
     assert rig.finish(patrol, Code.PREEMPTED).replans == 0
     rig.finish(newcomer)
     assert rig.visited()[-1] == "dock"
+
+
+def test_a_plan_only_goal_is_logged_as_a_plan(rig):
+    lines = []
+    feed = rig.node.create_subscription(Log, "/rosout", lambda line: lines.append(line.msg), 100)
+    rig.until(lambda: rig.finish(rig.client.send("F far", plan_only=True)) and len(lines) > 1)
+    rig.node.destroy_subscription(feed)
+    assert lines[-1] == "plan only: planned F far"
 
 
 def test_cancel_brings_the_robot_to_rest(rig):

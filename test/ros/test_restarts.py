@@ -4,6 +4,7 @@ import json
 import math
 import signal
 import subprocess
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,7 +86,7 @@ def test_a_violation_while_the_planner_is_down_is_found_when_it_is_back(rig):
 
 def test_a_robot_that_was_moved_while_nothing_watched_is_not_resumed(rig):
     drive_past_the_kitchen(rig)
-    rig.kill("region_labeler")
+    rig.kill("region_labeler", "policy_executor")
     rig.wait_for_rest()
     rig.place(7.4, 2.5)
     rig.revive()
@@ -116,18 +117,30 @@ def test_a_labeler_that_has_lost_its_record_gets_the_events_from_the_planner(rig
     assert rig.finish(rig.client.send("door_closed")).word == ({"door_closed"},)
 
 
+@contextmanager
+def restarted_with(rig, name, *arguments):
+    usual = rig.stack.commands[name]
+    rig.stack.commands[name] = replace(usual, arguments=[*usual.arguments, *arguments])
+    try:
+        rig.kill(name)
+        rig.stack.start(name)
+        yield
+    finally:
+        rig.stack.commands[name] = usual
+        rig.kill(name)
+
+
 @pytest.mark.parametrize("name", ["region_labeler", "policy_executor"])
 def test_a_node_whose_arena_has_another_inner_wall_is_refused(rig, name, tmp_path):
     walls = [*ROOMS["obstacles"], {"rectangle": [2.8, 1, 2.9, 2]}]
     other = write_yaml(tmp_path / "other.yaml", ROOMS | {"obstacles": walls})
-    usual = rig.stack.commands[name]
-    rig.stack.commands[name] = replace(usual, arguments=[*usual.arguments, "-p", f"arena:={other}"])
-    try:
-        rig.kill(name)
-        rig.stack.start(name)
+    with restarted_with(rig, name, "-p", f"arena:={other}"):
         rig.until(lambda: rig.client.send("F kitchen").wait().code is Code.BAD_INPUT)
         assert f"the planner and the {name} differ in their arena" in rig.client.send("F far").wait().message
         assert math.dist(rig.point, ROOMS["start"]) < 0.01
-    finally:
-        rig.stack.commands[name] = usual
-        rig.kill(name)
+
+
+def test_an_executor_that_does_not_listen_for_the_lease_is_named(rig):
+    with restarted_with(rig, "policy_executor", "-r", "lease:=elsewhere"):
+        rig.until(lambda: "does not listen on /lease" in rig.client.send("F kitchen").wait().message)
+        assert math.dist(rig.point, ROOMS["start"]) < 0.01
