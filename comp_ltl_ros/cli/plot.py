@@ -65,7 +65,7 @@ def arena_axes(arena: Arena, title: str = "") -> Axes:
     rim = 0.015 * max(right - left, top - bottom)
     axes.set(xlim=(left - rim, right + rim), ylim=(bottom - rim, top + rim), aspect="equal")
     axes.set(xlabel="x (m)", ylabel="y (m)")
-    axes.set_title("\n".join(lines), fontsize=_TITLE_SIZE, wrap=True)
+    axes.set_title("\n".join(lines), fontsize=_TITLE_SIZE)
     _fill(axes, arena.floor, facecolor=_FLOOR, linewidth=0)
     axes.grid(color=INK, alpha=0.1)
 
