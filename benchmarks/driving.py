@@ -25,8 +25,9 @@ from comp_ltl_ros.control.follower import Follower
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
-from comp_ltl_ros.sim.builtin import UNDISTURBED, Disturbance, Simulator
+from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.mission import run_mission
+from comp_ltl_ros.sim.sensors import UNDISTURBED, Disturbance
 from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import RADII, SPEEDS, load_skills

@@ -13,8 +13,9 @@ from comp_ltl_ros.control.follower import PERIOD, Follower, Status
 from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.planning.planner import Planner
-from comp_ltl_ros.sim.builtin import UNDISTURBED, Disturbance, Simulator
+from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.mission import run_mission, run_task
+from comp_ltl_ros.sim.sensors import UNDISTURBED, Disturbance
 from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.arena import parse_arena

@@ -21,8 +21,9 @@ from comp_ltl_ros.control.terrain import Terrain
 from comp_ltl_ros.errors import Code, NoPlanError
 from comp_ltl_ros.logic import algebra
 from comp_ltl_ros.planning.planner import Planner
-from comp_ltl_ros.sim.builtin import UNDISTURBED, Disturbance, Simulator
+from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.mission import run_mission, run_task
+from comp_ltl_ros.sim.sensors import UNDISTURBED, Disturbance
 from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import Skills, load_skills
 from comp_ltl_ros.world.arena import load_arena, parse_arena

@@ -8,7 +8,8 @@ import torch
 from scipy.integrate import solve_ivp
 
 from comp_ltl_ros.control.estimator import PoseFilter, Predictor
-from comp_ltl_ros.sim.builtin import Disturbance, Simulator
+from comp_ltl_ros.sim.builtin import Simulator
+from comp_ltl_ros.sim.sensors import Disturbance
 from comp_ltl_ros.skills.observation import DRIVES
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, State, brake, step

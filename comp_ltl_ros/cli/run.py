@@ -112,7 +112,8 @@ def prepare(
 
     from comp_ltl_ros.control.follower import Follower
     from comp_ltl_ros.logic.graded import BOOLEAN
-    from comp_ltl_ros.sim.builtin import Disturbance, Simulator
+    from comp_ltl_ros.sim.builtin import Simulator
+    from comp_ltl_ros.sim.sensors import Disturbance
     from comp_ltl_ros.skills.controller import SkillController
     from comp_ltl_ros.skills.skill import load_skills
 

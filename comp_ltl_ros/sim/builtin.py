@@ -3,11 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import shapely
 
+from comp_ltl_ros.sim.sensors import UNDISTURBED, Disturbance, Sensors
 from comp_ltl_ros.world.arena import Arena, Pose
 from comp_ltl_ros.world.dynamics import Command, State, brake, step
 from comp_ltl_ros.world.rays import Segments, edge_lines, outline_edges
@@ -18,18 +19,6 @@ from comp_ltl_ros.world.shapes import Area
 LASER_BEAMS = 180
 LASER_RANGE = 4.0
 GIVE = 0.0005  # metres; a robot that starts against a wall can turn and leave without a contact
-
-
-@dataclass(frozen=True)
-class Disturbance:
-    """How the simulated robot differs from its model."""
-
-    pose_noise: float = 0.0  # standard deviation of each sensed coordinate, in metres and radians
-    delay: float = 0.0  # seconds before a command takes effect
-    dynamics_error: float = 0.0  # each acceleration limit is off by this fraction, up or down at random
-
-
-UNDISTURBED = Disturbance()
 
 
 class Simulator:
@@ -56,6 +45,7 @@ class Simulator:
             max_acceleration=robot.max_acceleration * linear,
             max_turn_acceleration=robot.max_turn_acceleration * angular,
         )
+        self.sensors = Sensors(disturbance, self._random)
         self._pending: deque[tuple[float, Command | None]] = deque()
         self._command: Command | None = None
         floor = arena.floor.difference(shapely.union_all(unmapped)) if unmapped else arena.floor
@@ -76,10 +66,7 @@ class Simulator:
 
     def sense(self) -> State:
         """Return the state as the robot's localisation reports it."""
-        if not self._disturbance.pose_noise:
-            return self.state
-        dx, dy, turn = self._random.normal(0, self._disturbance.pose_noise, 3).tolist()
-        return self.state._replace(x=self.state.x + dx, y=self.state.y + dy, yaw=self.state.yaw + turn)
+        return self.sensors.sense(self.time, self.state)
 
     def scan(self) -> Scan:
         """Return a full sweep of the laser."""

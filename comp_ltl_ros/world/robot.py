@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
 from comp_ltl_ros.errors import InputError
 from comp_ltl_ros.world.document import Section, read_document
@@ -23,6 +23,7 @@ class Robot:
     max_turn_rate: float = 2.0
     max_turn_acceleration: float = 4.0
     mass_offset: float = 0.0  # a thrust drive turns about its centre of mass, this far ahead of its centre
+    pose_error: float | None = None  # the most that its reported position may be off; None if not given
 
 
 PRESETS = {"ball": Robot("force"), "diff_drive": Robot("differential")}
@@ -38,6 +39,7 @@ class RobotFile(Section):
     max_turn_rate: PositiveFloat | None = None
     max_turn_acceleration: PositiveFloat | None = None
     mass_offset: float = 0.0
+    pose_error: NonNegativeFloat | None = None
 
     @model_validator(mode="after")
     def _check_mass_offset(self) -> Self:
