@@ -51,12 +51,12 @@ def approach(system: TransitionSystem, leg: Leg, place: int) -> Leg | None:
 
 def _route(system: TransitionSystem, path: Indices) -> Route:
     """Return the route along some nodes. It keeps each crossing of strips whole, and just where it is."""
-    graph, over_strips = system.graph, system.nodes.cell == OVER_STRIPS
-    if over_strips[path[-1]]:
+    graph, cell = system.graph, system.nodes.cell
+    if cell[path[-1]] == OVER_STRIPS:
         path = np.append(path, graph.target[graph.first[path[-1]]])
-    route = system.nodes.pick(path[1:] if over_strips[path[0]] else path)
+    route = system.nodes.pick(path[1:] if cell[path[0]] == OVER_STRIPS else path)
     crossings = np.flatnonzero(route.cell == OVER_STRIPS)
-    route.side[np.r_[crossings - 1, crossings + 1]] = FIXED
+    route.side[crossings - 1] = route.side[crossings + 1] = FIXED
     return route
 
 

@@ -40,6 +40,8 @@ class Problem:
     @cached_property
     def in_crossing(self) -> Flags:
         """For each node, whether its place stands for a crossing."""
+        if not self.crossings:
+            return np.zeros(len(self.graph.place), bool)
         flags = np.zeros(len(self.letters), bool)
         flags[list(self.crossings)] = True
         return flags[self.graph.place]

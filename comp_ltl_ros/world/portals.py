@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from comp_ltl_ros.world.fences import Fences, Rims, can_cross, rim_point
-from comp_ltl_ros.world.segments import XY, distance, ends, first_exit, nearest_share, sides_within
+from comp_ltl_ros.world.segments import XY, between, distance, ends, first_exit, nearest_share, sides_within
 from comp_ltl_ros.world.shapes import Floats, Indices
 
 PLAIN_CROSSING = 3.0  # margins: a longer crossing grazes the border, and serves only where no other does
@@ -74,27 +74,36 @@ def _spacing(length: Floats) -> Floats:
     return np.maximum(np.clip(length / _PER_BORDER, _CLOSEST, _FURTHEST), length / _MOST_PER_BORDER)
 
 
-@njit(cache=True, error_model="numpy")
+@njit(inline="always")
 def landing_options(fences: Fences, point: XY, skipped_cell: int, reach: float) -> Floats:
     """Return rows (side, share, distance) for the rim points within reach that a move might aim at."""
-    rims = fences.rims
     near = sides_within(fences.places, point, reach)
     options = np.empty((2 * len(near), 3))
+    return options[: _fill_options(fences.rims, point, near, skipped_cell, reach, options)]
+
+
+@njit(cache=True, error_model="numpy", _nrt=False)  # counting references would take most of the time
+def _fill_options(
+    rims: Rims, point: XY, near: Indices, skipped_cell: int, reach: float, options: Floats
+) -> int:
     count = 0
     for side in near:
         if rims.cell[side] != skipped_cell:
             a, b = ends(rims.sides, side)
             for share in (nearest_share(point, a, b), 0.5):  # through a slanted gap only the middle may do
                 options[count, 0], options[count, 1] = side, share
-                options[count, 2] = distance(point, rim_point(rims, side, share))
+                options[count, 2] = distance(point, between(a, b, share))
                 count += options[count, 2] <= reach
-    return options[:count]
+    return count
 
 
-@njit(inline="always")
+@njit(cache=True, _nrt=False)
 def take_nearest(options: Floats, done: int) -> tuple[int, float, float]:
     """Return the nearest option after the first `done`, and leave the others in the rows after that."""
-    nearest = done + np.argmin(options[done:, 2])
+    nearest = done
+    for row in range(done + 1, len(options)):
+        if options[row, 2] < options[nearest, 2]:
+            nearest = row
     option = int(options[nearest, 0]), options[nearest, 1], options[nearest, 2]
     for column in range(3):
         options[nearest, column] = options[done, column]
@@ -104,9 +113,14 @@ def take_nearest(options: Floats, done: int) -> tuple[int, float, float]:
 @njit(cache=True, error_model="numpy")
 def landings(fences: Fences, point: XY, cell: int, reach: float, own_cell_too: bool) -> Floats:
     """Return rows (side, share, distance): the shortest straight move from a point into each near place."""
-    rims = fences.rims
     options = landing_options(fences, point, -1 if own_cell_too else cell, reach)
-    kept = 0
+    return options[: _keep_shortest(fences, point, cell, options)]
+
+
+@njit(cache=True, error_model="numpy", _nrt=False)
+def _keep_shortest(fences: Fences, point: XY, cell: int, options: Floats) -> int:
+    """Move the best option for each place to the first rows, and return how many those are."""
+    rims, kept = fences.rims, 0
     for done in range(len(options)):
         side, share, width = take_nearest(options, done)
         served = False
@@ -115,7 +129,7 @@ def landings(fences: Fences, point: XY, cell: int, reach: float, own_cell_too: b
         if not served and can_cross(fences, point, rim_point(rims, side, share), cell, rims.cell[side]):
             options[kept, 0], options[kept, 1], options[kept, 2] = side, share, width
             kept += 1
-    return options[:kept]
+    return kept
 
 
 @njit(cache=True, error_model="numpy")

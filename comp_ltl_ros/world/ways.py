@@ -57,7 +57,9 @@ def footholds(roadmap: Roadmap, point: Point) -> list[Foothold]:
 def footholds_over_strips(roadmap: Roadmap, point: Point) -> list[Foothold]:
     """Return the footholds of a point, and for one within a thin strip also those beyond further strips."""
     found = footholds(roadmap, point)
-    if any(not f.crosses and path_length(f.route.points) <= PLAIN_CROSSING * roadmap.margin for f in found):
+    near = PLAIN_CROSSING * roadmap.margin
+    ways_in = (foothold.route.points for foothold in found if not foothold.crosses)
+    if any(len(points) == 1 or path_length(points) <= near for points in ways_in):
         return found
     cell, fences = roadmap.cells.locate(point), roadmap.fences
     x, y = _within(roadmap, np.array(point[:2], float), cell)
