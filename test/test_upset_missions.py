@@ -228,8 +228,8 @@ class Trial:
             case Code.STALLED:
                 return self.count("push", "stall", "blockage") >= advance.MAX_FRUITLESS_PLANS
             case Code.OUT_OF_PATIENCE:
-                rested = np.diff(trace.times)[trace.at_rest].sum()
-                return rested >= self.patience and ("closed" in word[-1] or "go" not in word[-1])
+                waited = np.diff(trace.times)[trace.at_rest].sum() + self.run.pushed_seconds
+                return waited >= self.patience and ("closed" in word[-1] or "go" not in word[-1])
         return code is Code.CANCELLED and self.count("cancel") == 1
 
 

@@ -12,7 +12,6 @@ from ideal_robot import PERIOD, IdealExecutor, samples
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.mission.definition import Mission
-from comp_ltl_ros.mission.labeler import BORDER_NOISE
 from comp_ltl_ros.mission.progress import begin
 from comp_ltl_ros.mission.runner import Runner
 from comp_ltl_ros.mission.state import Fail, MissionState, Pause, Phase, Resume, Tick
@@ -25,13 +24,13 @@ from comp_ltl_ros.world.dynamics import State
 class UpsetRun:
     """`truth` has a row for each moment: time, x, y, the events raised, and whether a pause was on.
 
-    No step ends within the labeler's noise of a border, where a pose cannot tell which side is true.
+    No step ends within a few millimetres of a border, since the judge draws its circles a little differently.
     """
 
     def __init__(self, planner, formula, start, folder, *, laps, patience, coasting=0, search_steps=0):
         self.planner, self.folder, self.patience, self.search_steps = planner, folder, patience, search_steps
         self._borders = shapely.union_all([region.area.boundary for region in planner.roadmap.arena.regions])
-        self.time, self.raised, self.paused = 0.0, frozenset(), False
+        self.time, self.raised, self.paused, self.pushed_seconds = 0.0, frozenset(), False, 0.0
         self.executor, self.truth = IdealExecutor(start, coasting), []
         self.runner, self._searches, self._unread, self._trail = None, [], [], []
         self.labeler = self._new_labeler()
@@ -42,6 +41,7 @@ class UpsetRun:
         self.record = MissionRecord(folder)
         self.record.begin(formula, mission, state, self.cursor)
         self.runner = self._new_runner(mission, state)
+        self._proceed()
 
     @property
     def ended(self):
@@ -55,11 +55,7 @@ class UpsetRun:
         for _ in range(math.ceil(seconds / PERIOD)):
             if self.ended:
                 return
-            if self.runner and self.labeler:
-                self.runner.proceed()
-                while self._searches and self._searches[0][0] <= self.time:
-                    self._searches.pop(0)[1]()
-                    self.runner.proceed()
+            self._proceed()
             if not self.ended:
                 before = self.executor.point
                 self.executor.step(beyond=self._is_on_border)
@@ -67,6 +63,8 @@ class UpsetRun:
 
     def push(self, point):
         """Drag the robot in a straight line. Its executor then reports that it has lost the way."""
+        self._proceed()
+        self.pushed_seconds += math.dist(self.executor.point, point)
         for step in itertools.filterfalse(
             self._is_on_border, samples(np.array([self.executor.point, point]))
         ):
@@ -118,15 +116,23 @@ class UpsetRun:
             self.runner = self._new_runner(mission, state, word)
         self._deliver()
 
+    def _proceed(self):
+        if self.runner and self.labeler:
+            self.runner.proceed()
+            while self._searches and self._searches[0][0] <= self.time:
+                self._searches.pop(0)[1]()
+                self.runner.proceed()
+
     def _is_on_border(self, point):
-        return shapely.dwithin(self._borders, shapely.points(point), BORDER_NOISE + 0.005)
+        return shapely.dwithin(self._borders, shapely.points(point), 0.004)
 
     def _new_labeler(self):
         return RecordedLabeler(self.planner.roadmap.arena, self.planner.roadmap.robot, self.folder)
 
     def _new_runner(self, mission, state, word=()):
         def in_background(work):
-            self._searches.append((self.time + self.search_steps * PERIOD, work()))
+            is_first = not self.runner.state.plans  # a node makes that one before the mission begins
+            self._searches.append((self.time + (0 if is_first else self.search_steps * PERIOD), work()))
 
         def save(state, notes):
             self.record.update(state, notes, self.cursor)

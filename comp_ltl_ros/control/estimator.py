@@ -32,6 +32,11 @@ class PoseFilter:
         """The standard deviation of the estimate, in metres."""
         return math.sqrt(min(self._variance, self._noise))
 
+    @property
+    def exact(self) -> bool:
+        """Whether the poses so far have shown no noise."""
+        return self._noise < DRIFT**2
+
     def update(self, time: float, sensed: State) -> State:
         """Return the best estimate of the state, given its latest measurement."""
         last, before, dt = self._estimate, self._sensed, time - self._time
@@ -48,7 +53,7 @@ class PoseFilter:
         jitter = complex(sensed.x - before.x, sensed.y - before.y) - moved  # holds the noise of two poses
         self._samples = min(self._samples + 1, NOISE_MEMORY)
         self._noise += (abs(jitter) ** 2 / 4 - self._noise) / self._samples
-        if self._noise < DRIFT**2:
+        if self.exact:
             self._variance = self._noise
             return sensed
         drift = DRIFT if sensed.speed > STOPPED_SPEED else DRIFT / 10

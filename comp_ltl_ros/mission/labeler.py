@@ -10,6 +10,7 @@ from comp_ltl_ros.errors import Code, InputError
 from comp_ltl_ros.world.cells import Cells
 
 BORDER_NOISE = 0.03  # metres; under the margin, so that no planned entry is taken for noise
+EXACT_NOISE = 0.001  # the same for an exact pose, which can still tremble on a border
 SETTLE_POSES = 10  # a return that lasts for this many poses is real, however shallow
 JUMP_SLACK = 0.3  # metres by which a step must outrun the robot to be a jump
 
@@ -37,13 +38,11 @@ class Labeler:
     A first crossing is reported at once. Only a shallow return straight after it is held back, as noise.
     """
 
-    def __init__(
-        self, cells: Cells, events: Iterable[str] = (), *, max_speed: float, noise: float = BORDER_NOISE
-    ) -> None:
+    def __init__(self, cells: Cells, events: Iterable[str] = (), *, max_speed: float) -> None:
         self.point: Point = (math.nan, math.nan)  # the latest position at which `letter` was true
         self._cells = cells
         self._max_speed = max_speed
-        self._noise = noise
+        self._noise = BORDER_NOISE
         self._events = dict.fromkeys(events, False)
         self._last: tuple[Point, float] | None = None
         self._cell: int | None = None  # the cell reported last
@@ -57,9 +56,10 @@ class Labeler:
             return None
         return self._cells.letters[self._cell].union(name for name, true in self._events.items() if true)
 
-    def move(self, point: Iterable[float], time: float) -> list[Reading]:
+    def move(self, point: Iterable[float], time: float, *, exact: bool = False) -> list[Reading]:
         """Return the letters written by driving straight from the last pose to this one."""
         x, y = point
+        self._noise = EXACT_NOISE if exact else BORDER_NOISE
         last, self._last = self._last, ((x, y), time)
         if last is None:
             self.point = (x, y)

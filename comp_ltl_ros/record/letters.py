@@ -184,7 +184,7 @@ class RecordedLabeler:
 
     def _read(self, pose: TimedState) -> list[Numbered]:
         estimate = self._filter.update(*pose)
-        letters = self._numbered(self.labeler.move(estimate[:2], pose.time))
+        letters = self._numbered(self.labeler.move(estimate[:2], pose.time, exact=self._filter.exact))
         x, y = self.labeler.point
         self._pose = TimedState(pose.time, estimate._replace(x=x, y=y))
         return letters

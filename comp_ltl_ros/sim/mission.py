@@ -101,7 +101,7 @@ def run_mission(
     while True:
         time, sensed = simulator.time, simulator.sense()
         estimate = pose_filter.update(time, sensed)
-        readings = labeler.move(estimate[:2], time)
+        readings = labeler.move(estimate[:2], time, exact=pose_filter.exact)
         while agenda and agenda[0].time <= time + 1e-9:
             if isinstance(entry := agenda.popleft(), Pause):
                 paused_until = max(paused_until, entry.time + entry.seconds)
