@@ -26,6 +26,7 @@ PARAMETERS = {
     "robot": Parameter("", "ball, diff_drive or a robot file."),
     "margin": Parameter(DEFAULT_MARGIN, "Metres kept from solids and from regions that are not entered."),
     "pose_source": Parameter("odometry", "Where the pose comes from.", ("odometry", "tf", "model_states")),
+    "localiser_topic": Parameter("amcl_pose", "The localiser's PoseWithCovarianceStamped."),
     "model_name": Parameter("robot", "The robot's name in model_states."),
     "timeout": Parameter(0.2, "Seconds without a pose or a node after which the robot brakes.", least=0.01),
     "give_up": Parameter(2.0, "Seconds that a fault may last before it ends the goal."),

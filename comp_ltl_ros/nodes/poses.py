@@ -2,31 +2,42 @@
 
 import cmath
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Any
 
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.nodes.arena_node import ArenaNode
-from comp_ltl_ros.nodes.messages import seconds, yaw_of
+from comp_ltl_ros.nodes.messages import LATCHED, NEWEST, seconds, yaw_of
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.world.dynamics import State
 
 MAX_AGE = 0.5  # seconds by which a pose's stamp may differ from the clock
 
 
+def position_error(covariance: Sequence[float]) -> float:
+    """Return three standard deviations along the worst axis of a pose's 6 by 6 covariance."""
+    xx, xy, yy = (float(covariance[index]) for index in (0, 1, 7))
+    variance = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
+    return 3 * math.sqrt(max(variance, 0.0))  # a negative one means unknown, and NaN stays NaN
+
+
 class PoseSource:
     """Calls `on_pose(time, state)` for each new pose that is finite and in the arena's frame.
 
     Before driving on one, ask `fault`. `depth` poses are queued while the node is busy.
+    `reported_error` is how many metres the source of the poses says that they may be off, or else 0.
     """
 
     def __init__(self, node: ArenaNode, on_pose: Callable[[float, State], None], *, depth: int) -> None:
         self.base_frame = ""
+        self.reported_error = 0.0
+        self._localiser_error = 0.0
         self.next_expected = math.inf  # the stamp that the next pose should have
         self.tf: Any = None  # the tf2_ros buffer, if that is the source
         self._node, self._on_pose = node, on_pose
@@ -48,6 +59,9 @@ class PoseSource:
             self._topic = node.inputs.listen(ModelStates, "model_states", self._on_model_states, qos)
         else:
             self._topic = node.inputs.listen(Odometry, "odom", self._on_odometry, qos)
+        topic = parameter(node, "localiser_topic")
+        for reports in (LATCHED, NEWEST):  # AMCL latches its last pose, and other localisers do not
+            node.inputs.listen(PoseWithCovarianceStamped, topic, self._on_localiser, reports)
         if source == "tf":
             import tf2_ros
 
@@ -90,6 +104,9 @@ class PoseSource:
             self._clock, self._clock_moved = now, monotonic()
         return float(now)
 
+    def _on_localiser(self, report: PoseWithCovarianceStamped, _arrival: float) -> None:
+        self._localiser_error = position_error(report.pose.covariance)
+
     def _on_odometry(self, odometry: Odometry, arrival: float) -> None:
         self.base_frame = odometry.child_frame_id.lstrip("/")
         frame, header, pose = self._node.arena.frame.lstrip("/"), odometry.header, odometry.pose.pose
@@ -116,7 +133,8 @@ class PoseSource:
         yaw, twist = yaw_of(orientation), odometry.twist.twist
         velocity = complex(twist.linear.x, twist.linear.y) * cmath.exp(1j * yaw)
         state = State(position.x, position.y, yaw, velocity.real, velocity.imag, twist.angular.z)
-        self._accept(seconds(header.stamp) or self._now(), state, arrival)
+        reported = position_error(odometry.pose.covariance) if self.tf is None else 0.0
+        self._accept(seconds(header.stamp) or self._now(), state, arrival, reported)
 
     def _on_model_states(self, states: Any, arrival: float) -> None:
         if self._model not in states.name:
@@ -131,7 +149,10 @@ class PoseSource:
         state = State(pose.position.x, pose.position.y, yaw_of(pose.orientation), *velocity)
         self._accept(self._now() - (monotonic() - arrival) * (not self._sim_time), state, arrival)
 
-    def _accept(self, stamp: float, state: State, arrival: float) -> None:
+    def _accept(self, stamp: float, state: State, arrival: float, error: float = 0.0) -> None:
+        if not math.isfinite(error + self._localiser_error):
+            self._refusal = MissionError("the pose's covariance is NaN or infinite", Code.NO_POSE)
+            return
         if not all(map(math.isfinite, state)):
             self._refusal = MissionError(f"the pose on {self._topic} is NaN or infinite", Code.NO_POSE)
             return
@@ -142,4 +163,5 @@ class PoseSource:
             return
         self.next_expected = stamp + (stamp - self._stamp)
         self._stamp, self._age, self._received = stamp, now - stamp, arrival
+        self.reported_error = max(error, self._localiser_error)
         self._on_pose(stamp, state)
