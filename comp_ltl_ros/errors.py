@@ -28,6 +28,8 @@ class Code(IntEnum):
     NODE_LOST = 45
     SHUT_DOWN = 46
     BAD_RECORD = 47
+    NAV2_MISSING = 48
+    NAV2_ABORTED = 49
 
 
 NODE_GONE = (Code.NODE_LOST, Code.SHUT_DOWN)  # these end a goal, but only pause its mission

@@ -5,6 +5,8 @@
        description="Parameters for the nodes."/>
   <arg name="namespace" default="" description="The namespace of all nodes and topics."/>
   <arg name="use_sim_time" default="true" description="Take the time from the simulator."/>
+  <arg name="executor" default="skills"
+       description="What drives: skills, nav2, or none to monitor a robot that something else drives."/>
   <arg name="device" default="auto" description="Where the skills run: auto, cpu or cuda."/>
   <arg name="tasks" default="" description="A file of graded tasks for execute_skills."/>
   <arg name="rviz" default="false" description="Start RViz."/>

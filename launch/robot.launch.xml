@@ -5,6 +5,8 @@
        description="Parameters for the nodes."/>
   <arg name="namespace" default="" description="The namespace of all nodes and topics."/>
   <arg name="use_sim_time" default="false" description="Take the time from /clock."/>
+  <arg name="executor" default="skills"
+       description="What drives: skills, nav2, or none to monitor a robot that something else drives."/>
   <arg name="device" default="auto" description="Where the skills run: auto, cpu or cuda."/>
   <arg name="tasks" default="" description="A file of graded tasks for execute_skills."/>
   <arg name="rviz" default="false" description="Start RViz."/>
@@ -22,12 +24,14 @@
       <param from="$(var params_file)"/>
       <param name="arena" value="$(var arena)" type="str"/>
       <param name="robot" value="$(var robot)" type="str"/>
+      <param name="executor" value="$(var executor)" type="str"/>
     </node>
-    <node pkg="comp_ltl_ros" exec="policy_executor" output="screen">
+    <node if="$(not-equals $(var executor) none)" pkg="comp_ltl_ros" exec="policy_executor" output="screen">
       <param name="tasks" value="$(var tasks)" type="str"/>
       <param from="$(var params_file)"/>
       <param name="arena" value="$(var arena)" type="str"/>
       <param name="robot" value="$(var robot)" type="str"/>
+      <param name="executor" value="$(var executor)" type="str"/>
       <param name="device" value="$(var device)" type="str"/>
     </node>
 

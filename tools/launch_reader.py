@@ -20,6 +20,7 @@ from ament_index_python import PackageNotFoundError, get_package_prefix, get_pac
 PR_SET_PDEATHSIG = 1
 GRACE = 10.0  # seconds that the nodes get to shut down
 WORD = r"(?:\$\(.*?\)|\S)+"  # a space inside a substitution does not end it
+SUBSTITUTION = r"\$\(((?:\$\(.*?\)|[^)])*)\)"  # it may hold others, one level deep
 
 
 class LaunchError(Exception):
@@ -38,16 +39,18 @@ class Scope:
 
     def expand(self, text: str) -> str:
         def substitute(match: re.Match[str]) -> str:
-            match match[1].split():
+            match re.findall(WORD, match[1]):
                 case ["var", name]:
                     return self.values[name]
                 case ["env", name, default]:
                     return self.environment.get(name, default)
+                case ["not-equals", one, other]:
+                    return str(self.expand(one) != self.expand(other)).lower()
                 case ["find-pkg-share", package]:
                     return str(get_package_share_directory(package))
             raise LaunchError(f"cannot read the substitution {match[0]}")
 
-        return re.sub(r"\$\((.*?)\)", substitute, text)
+        return re.sub(SUBSTITUTION, substitute, text)
 
 
 @dataclass(frozen=True)

@@ -47,19 +47,21 @@ DISTURBED = 0.05  # metres from where it came to rest, at which a dwelling robot
 
 def advance(mission: Mission, state: MissionState, happening: Input) -> tuple[MissionState, list[Effect]]:
     """Return a mission's next state, and what has to be done for it, in order."""
-    decision = _Decision(mission, state)
-    if state.phase is not Phase.ENDED:
-        decision.take(happening)
-    return decision.state, decision.effects
+    return Decision(mission, state).outcome(happening)
 
 
-class _Decision:
+class Decision:
     """The scratch pad of one call of `advance`."""
 
     def __init__(self, mission: Mission, state: MissionState) -> None:
         self.mission, self.state, self.effects = mission, state, list[Effect]()
 
-    def take(self, happening: Input) -> None:
+    def outcome(self, happening: Input) -> tuple[MissionState, list[Effect]]:
+        if self.state.phase is not Phase.ENDED:
+            self._take(happening)
+        return self.state, self.effects
+
+    def _take(self, happening: Input) -> None:
         phase = self.state.phase
         match happening:
             case Tick():
@@ -98,16 +100,20 @@ class _Decision:
         ):
             self._go_on()  # the dwell goes on once the robot is at rest again
         elif state.phase is Phase.DWELLING:
-            self._set(progress=replace(state.progress, dwelt=state.progress.dwelt + seconds))
-            if self.state.progress.dwelt >= (length := dwell_seconds(mission, state.progress)):
-                self._note("action", f"stayed {length:g} s in {self._titles(state.progress.owed)}")
-                self._set(progress=after_dwell(state.progress))
-                self._go_on(at_rest=True)
+            self._dwell(seconds)
         elif state.phase is Phase.WAITING:
             self._set(waited=state.waited + seconds)
             if self.state.waited >= mission.patience:
                 cause = f"waited {mission.patience:g} s for {' or '.join(state.waits_for)} to change"
                 self._end(MissionError(cause, Code.OUT_OF_PATIENCE))
+
+    def _dwell(self, seconds: float) -> None:
+        progress = self.state.progress
+        self._set(progress=replace(progress, dwelt=progress.dwelt + seconds))
+        if self.state.progress.dwelt >= (length := dwell_seconds(self.mission, progress)):
+            self._note("action", f"stayed {length:g} s in {self._titles(progress.owed)}")
+            self._set(progress=after_dwell(progress))
+            self._go_on(at_rest=True)
 
     def _read_guess(self, reading: Reading) -> None:
         """Take a letter from the line of a jump. It can violate the formula, but earns no progress."""

@@ -10,6 +10,7 @@ from comp_ltl_ros.mission.advance import advance
 from comp_ltl_ros.mission.blockage import unmapped, with_blockage
 from comp_ltl_ros.mission.definition import Mission
 from comp_ltl_ros.mission.executor import Executor, Stalled
+from comp_ltl_ros.mission.monitoring import monitor
 from comp_ltl_ros.mission.progress import remainder, remainder_with_lap
 from comp_ltl_ros.mission.state import (
     Blocked,
@@ -41,6 +42,7 @@ class Runner:
     """Give it everything that happens through `handle`, and call `proceed` while the pose can be trusted.
 
     `on_change` is called with each new state and its notes, before the robot is set in motion for it.
+    Without an `executor`, something else drives, and the mission is only monitored.
     """
 
     def __init__(
@@ -48,7 +50,7 @@ class Runner:
         mission: Mission,
         state: MissionState,
         planner: Planner,
-        executor: Executor,
+        executor: Executor | None,
         *,
         word: Iterable[Letter] = (),
         background: Background = at_once,
@@ -85,13 +87,14 @@ class Runner:
         return plans or ([self.plan] if self.plan else [])
 
     def handle(self, happening: Input) -> None:
-        self.state, effects = advance(self.mission, self.state, happening)
+        self.state, effects = (advance if self._executor else monitor)(self.mission, self.state, happening)
         notes = []
         for effect in effects:
             match effect:
                 case Halt():
                     self._next_drive, self._wants_search = None, False
-                    self._executor.halt()
+                    if self._executor:
+                        self._executor.halt()
                 case Drive():
                     self._next_drive, self._wants_search = effect, False
                 case Search():
@@ -109,6 +112,8 @@ class Runner:
 
     def proceed(self) -> None:
         """Take the executor's reports, plan if need be, and let the robot drive."""
+        if self._executor is None:
+            return
         for report in () if self._next_drive else self._executor.reports():
             if isinstance(report, Stalled):
                 found = unmapped(self._planner.roadmap, report.returns)

@@ -12,10 +12,11 @@ from comp_ltl_ros.world.cells import Letter
 
 
 class Phase(Enum):
-    """What a mission is doing. The robot moves only while it is `DRIVING`."""
+    """What a mission is doing. It moves the robot only while it is `DRIVING`."""
 
     PLANNING = "planning"
     DRIVING = "driving"
+    MONITORING = "monitoring"  # something else drives
     DWELLING = "dwelling"
     WAITING = "waiting"
     PAUSED = "paused"
@@ -38,6 +39,7 @@ class MissionState:
     patrols: bool | None = None  # whether laps end it, as no stop can satisfy the formula; None until known
     revision: int = 0  # changes whenever a plan still being made goes out of date
     rests_at: Point | None = None  # where the dwell under way began
+    rests_since: float = 0.0  # while monitoring: since when the robot has stayed there
     waits_for: tuple[str, ...] = ()
     waited: float = 0.0  # seconds, for those events
     event_times: tuple[tuple[str, float], ...] = ()  # when each event last changed

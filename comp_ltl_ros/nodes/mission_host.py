@@ -41,9 +41,10 @@ class MissionHost:
         self.feed = WordFeed(
             node, on_reading=self._handle, on_pose=self._tick, on_restart=self.interrupt, on_break=self.end
         )
-        self._link = ExecutorLink(
-            node, roadmap_digest(planner.roadmap), on_report=self._proceed, on_lost=self.interrupt
-        )
+        self._link: ExecutorLink | None = None
+        if parameter(node, "executor") != "none":
+            digest = roadmap_digest(planner.roadmap)
+            self._link = ExecutorLink(node, digest, on_report=self._proceed, on_lost=self.interrupt)
         self._node, self._planner, self._on_stop, self._on_pose = node, planner, on_stop, on_pose
         self._patience = parameter(node, "patience")
         self._replanner, self._outage = Workers(node, 1), Outage(node)
@@ -57,14 +58,19 @@ class MissionHost:
     def active(self) -> bool:
         return self.runner is not None and not self.held
 
+    @property
+    def only_monitors(self) -> bool:
+        """Whether something else drives the robot."""
+        return self._link is None
+
     def fault(self, *, drives: bool = True) -> MissionError | None:
-        return self.feed.fault() or (self._link.fault() if drives else None)
+        return self.feed.fault() or (self._link.fault() if drives and self._link else None)
 
     def watch(self) -> None:
         fault = self.fault()
         if self.active and self._outage.too_long(fault) and fault:
             # The loss of a node can hold up the others' messages, so it is the likelier cause.
-            self.interrupt(self._link.fault() or fault)
+            self.interrupt((self._link and self._link.fault()) or fault)
 
     def start(self, formula: str, monitor: Monitor, laps: int, plan: Plan | None) -> None:
         """Begin a mission, once the last has ended. Without a `plan` from here, one is made."""

@@ -32,6 +32,7 @@ PARAMETERS = {
     "give_up": Parameter(2.0, "Seconds that a fault may last before it ends the goal."),
     "startup_time": Parameter(30.0, "Seconds from its start in which the planner waits for the other nodes."),
     "state_dir": Parameter("", "The folder of the record; empty for one under ROS_HOME."),
+    "executor": Parameter("skills", "What drives the robot.", ("skills", "none")),
     "detour": Parameter(DEFAULT_DETOUR, "Metres that a plan may add to enter one region fewer."),
     "abstraction": Parameter("cells", "The transition system planned on.", ("cells", "pruned")),
     "patience": Parameter(PATIENCE, "Seconds to wait for an event before the goal fails; .inf for ever."),

@@ -8,10 +8,11 @@ from time import monotonic
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from comp_ltl_interfaces.action import ExecuteLtl
+from comp_ltl_interfaces.action import ExecuteLtl, ExecuteSkills
 from comp_ltl_interfaces.msg import Letter
 from comp_ltl_interfaces.srv import GetHistory
-from comp_ltl_ros.errors import Code, MissionError
+from comp_ltl_ros.errors import Code, InputError, MissionError
+from comp_ltl_ros.logic.monitor import Monitor
 from comp_ltl_ros.mission.runner import Runner
 from comp_ltl_ros.mission.state import Phase
 from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
@@ -19,6 +20,7 @@ from comp_ltl_ros.nodes.goals import Goal, GoalServer, Workers
 from comp_ltl_ros.nodes.messages import to_plan
 from comp_ltl_ros.nodes.mission_host import MissionHost
 from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.planning.warm_up import warm_up
 from comp_ltl_ros.world.roadmap import build_roadmap
@@ -49,6 +51,8 @@ class PlannerNode(ArenaNode):
         self._serve("status", lambda: json.dumps(host.record.status()))
         self.create_service(GetHistory, "get_history", self._get_history)
         self._server = GoalServer(self, ExecuteLtl, "execute_ltl", self._begin, self._on_end)
+        if host.only_monitors:  # no other node serves it then, and `comp-ltl stop` expects an answer
+            GoalServer(self, ExecuteSkills, "execute_skills", _refuse_to_drive, lambda goal: None)
 
     def watch(self) -> None:
         self._admit_waiting()
@@ -80,6 +84,9 @@ class PlannerNode(ArenaNode):
             await admitted
         if not goal.open:
             return
+        if self._host.only_monitors and not request.plan_only:
+            self._take_over(goal, monitor, None)
+            return
         letter, point, began = feed.letter, feed.point, monotonic()
         plan = await self._workers.run(
             lambda: planner.plan(monitor.after(letter), point, lambda: not goal.open)
@@ -93,6 +100,10 @@ class PlannerNode(ArenaNode):
                 self._host.display.show(plan)
             goal.end()
             return
+        still_there = feed.letter == letter and math.dist(feed.point, point) < MOVED_ON
+        self._take_over(goal, monitor, plan if still_there else None)
+
+    def _take_over(self, goal: Goal, monitor: Monitor, plan: Plan | None) -> None:
         taken_over = MissionError(f"a new goal took over: {monitor.formula}", Code.PREEMPTED)
         self._host.end(taken_over)
         for earlier in self._server.open_goals:
@@ -100,8 +111,7 @@ class PlannerNode(ArenaNode):
                 earlier.end(taken_over)
         self._goal = goal
         self.get_logger().info(f"mission: {monitor.formula}")
-        still_there = feed.letter == letter and math.dist(feed.point, point) < MOVED_ON
-        self._host.start(request.formula, monitor, request.laps, plan if still_there else None)
+        self._host.start(goal.request.formula, monitor, goal.request.laps, plan)
 
     def _admit_waiting(self) -> None:
         for goal, (admitted, outage) in list(self._waiting.items()):
@@ -176,3 +186,7 @@ class PlannerNode(ArenaNode):
             feedback.distance_left = itinerary.distance_left(self._host.feed.point)
             feedback.waits_for = list(itinerary.plan.waits_for)
         return feedback
+
+
+async def _refuse_to_drive(_goal: Goal) -> None:
+    raise InputError("the nodes only monitor the robot; launch them with executor:=skills to drive it")
