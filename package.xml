@@ -23,6 +23,8 @@
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend condition="$ROS_DISTRO == jazzy">gazebo_msgs</exec_depend>
+  <!-- Gazebo, for arena.launch.xml. Jazzy's package has had the Python modules since 0.0.13. -->
+  <exec_depend version_gte="0.0.13">gz_sim_vendor</exec_depend>
 
   <!-- The other libraries of setup.py come from pip, as docs/install.md shows: rosdep has no key for Spot
        or safetensors, and the rest are missing from Ubuntu 24.04 or too old there. -->

@@ -26,6 +26,7 @@ setup(
         (f"lib/{PACKAGE}", files_in("scripts")),
     ],
     install_requires=[
+        "coverage>=7.6.1",  # numba imports any coverage that it finds, and fails on Ubuntu 24.04's 7.4.4
         "matplotlib>=3.10",
         "networkx>=3",
         "numba>=0.60",
