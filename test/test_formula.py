@@ -8,7 +8,7 @@ from benchmarks.planner_oracle import LABELS, random_formula
 from comp_ltl_ros.errors import Code, InputError, LimitError
 from comp_ltl_ros.logic.formula import parse_formula, parse_task
 
-NAMES = {"a", "b", "kitchen", "Fridge", "Goal", "Xray", "room-1", "küche", "ward 3"}
+NAMES = {"a", "b", "kitchen", "Fridge", "Goal", "Xray", "room-1", "küche", "ward 3", "floor/2"}
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,12 @@ NAMES = {"a", "b", "kitchen", "Fridge", "Goal", "Xray", "room-1", "küche", "war
         ("~a || ¬b => ○a ↔ not next b", "(!a | !b) -> (X a <-> !X b)"),
         ("!a until b", "!a U b"),
         ("a UFb", "a U F b"),
+        (r"a/\b \/ a", "(a & b) | a"),
+        (r"F floor/2\/b", 'F "floor/2" | b'),
+        ("a V b", "a R b"),
+        ("a VFb", "a R F b"),
+        ("F a XOR b", "!(F a <-> b)"),
+        ("a --> b implies (a iff b)", "a -> (b -> (a <-> b))"),
         ("X[2] a", "XX a"),
         ("Gtrue | false", "G true | false"),
     ],
@@ -82,6 +88,7 @@ def test_errors_name_the_column_and_the_cause(typed, column, cause):
         "F" * 5000 + "a",
         "(" * 5000 + "a" + ")" * 5000,
         "a U " * 3000 + "b",
+        "a xor " * 100 + "b",
         "X[150]" * 3000 + "a",
         "F a & " * 200_000 + "F a",
     ],
@@ -105,6 +112,20 @@ def test_names_spelt_like_operators_or_numbers():
     assert formula.names == names
     assert str(parse_formula('GF "F" & Ftrue', names)) == 'GF "F" & F true'
     assert parse_formula(str(formula), names) == formula
+
+
+def test_words_that_join_two_operands_stay_free_as_names():
+    names = {"V", "xor", "release"}
+    formula = parse_formula("F V V xor xor F release", names)
+    assert str(formula) == '!((F "V" R "xor") <-> F release)'
+    assert parse_formula(str(formula), names) == formula
+
+
+@pytest.mark.parametrize("other", ["|", "&", "->", "<->", "U", "V", "xor", "^", "/\\", "\\/"])
+def test_xor_and_v_bind_as_in_spot(other):
+    for op in ("xor", "V"):
+        for typed in (f"a {op} b {other} kitchen", f"a {other} b {op} kitchen"):
+            assert spot.are_equivalent(str(parse_formula(typed, NAMES)), typed), typed
 
 
 def test_a_task_is_boolean_and_may_name_a_place():

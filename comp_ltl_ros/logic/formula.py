@@ -17,7 +17,7 @@ from comp_ltl_ros.logic.tokens import (
 
 TEMPORAL = frozenset("FGXURWM")
 MAX_LENGTH = 20_000
-_BINDING = {"->": 1, "<->": 1, "|": 2, "&": 3, "U": 4, "R": 4, "W": 4, "M": 4}
+_BINDING = {"->": 1, "<->": 1, "|": 2, "^": 3, "&": 4, "U": 5, "R": 5, "W": 5, "M": 5}
 _BARE_NAME = re.compile(r"[a-z_][A-Za-z0-9_]*|@\d+")
 
 
@@ -132,6 +132,8 @@ class _Parser:
                 left = Formula(
                     op, tuple(arg for side in sides for arg in (side.args if side.op == op else [side]))
                 )
+            elif op == "^":  # exclusive or, which takes two levels of the tree
+                left = negation(Formula("<->", (left, self.expression(binding, depth + 2))))
             else:
                 left = Formula(op, (left, self.expression(binding, depth + 1)))
         return left

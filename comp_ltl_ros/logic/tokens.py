@@ -19,16 +19,19 @@ _SPELLINGS = {
     "W": "",
     "M": "",
     "!": "~ ¬ not",
-    "&": "&& ∧ and",
-    "|": "|| ∨ or",
-    "->": "=> → ⇒",
-    "<->": "<=> ↔ ⇔",
+    "&": "&& ∧ /\\ and",
+    "|": "|| ∨ \\/ or",
+    "^": "⊕",
+    "->": "=> --> → ⇒",
+    "<->": "<=> <--> ↔ ⇔",
     "true": "",
     "false": "",
     "(": "",
     ")": "",
 }
 _OPERATORS = {spelling: op for op, others in _SPELLINGS.items() for spelling in (op, *others.split())}
+# These are operators only after an operand, where no name can stand, so they remain free as names.
+_INFIX_WORDS = {"V": "R", "release": "R", "xor": "^", "implies": "->", "iff": "<->"}
 OPERATOR_WORDS = frozenset(spelling for spelling in _OPERATORS if spelling.islower())
 _SYMBOLS = sorted((spelling for spelling in _OPERATORS if not spelling.isalpha()), key=len, reverse=True)
 _NOT_IN_WORDS = re.escape("".join(_SYMBOLS) + '"“”„{};,*+^\\')
@@ -37,7 +40,7 @@ _TOKEN = re.compile(
     rf"""(?P<symbol>{"|".join(map(re.escape, _SYMBOLS))})
     | X\s*\[\s*(?P<nexts>[0-9]+)\s*\]
     | ["“”„](?P<quoted>[^"“”„]*)["“”„] | [{_SINGLE_QUOTES}](?P<single>[^{_SINGLE_QUOTES}]*)[{_SINGLE_QUOTES}]
-    | (?P<word>(?:[^\s{_NOT_IN_WORDS}]|-(?!>))+)
+    | (?P<word>(?:[^\s{_NOT_IN_WORDS}]|-(?!-?>)|/(?!\\))+)
     | (?P<other>\S)""",
     re.VERBOSE,
 )
@@ -69,6 +72,7 @@ def tokenize(text: str, names: Collection[str], places: bool) -> list[Token]:
     tokens: list[Token] = []
     for match in _TOKEN.finditer(text):
         column, found = match.start() + 1, match[str(match.lastgroup)]
+        after_operand = bool(tokens) and tokens[-1].kind in ("name", ")", "true", "false")
         if match.lastgroup == "other":
             cause = "this quote is never closed" if found in '"“”„' else f"{found!r} is not part of LTL"
             raise syntax_error(column, cause)
@@ -82,19 +86,20 @@ def tokenize(text: str, names: Collection[str], places: bool) -> list[Token]:
             tokens.append(Token("name", _only(readings, name, column, names)[1], column))
         elif found in _OPERATORS:
             tokens.append(Token(_OPERATORS[found], found, column))
+        elif after_operand and (infix := _INFIX_WORDS.get(found) or _INFIX_WORDS.get(found.lower())):
+            tokens.append(Token(infix, found, column))
         elif found in names or (places and re.fullmatch("@[0-9]{1,9}", found)):
             tokens.append(Token("name", found, column))
         elif found.lower() in OPERATOR_WORDS:
             tokens.append(Token(_OPERATORS[found.lower()], found, column))
         else:
-            after_operand = bool(tokens) and tokens[-1].kind in ("name", ")", "true", "false")
             tokens += _split_word(found, column, names, after_operand)
     return [*tokens, Token("end", "", len(text.rstrip()) + 1)]
 
 
 def _split_word(word: str, column: int, names: Collection[str], after_operand: bool) -> list[Token]:
     """Read a word as operators run into a name, or as a name in another case."""
-    infix = after_operand and word[0] in "URWM"
+    infix = after_operand and word[0] in "URVWM"
     run = len(word) - len(word[infix:].lstrip("FGX"))
     if run > MAX_NESTING:
         raise too_deep(column)
@@ -104,7 +109,7 @@ def _split_word(word: str, column: int, names: Collection[str], after_operand: b
     readings += _in_another_case(word, names)
     readings = readings or [(ops, name) for ops, rest in splits for _, name in _in_another_case(rest, names)]
     operators, name = _only(readings, word, column, names)
-    tokens = [Token(op, op, column + index) for index, op in enumerate(operators)]
+    tokens = [Token(_INFIX_WORDS.get(op, op), op, column + index) for index, op in enumerate(operators)]
     kind = "name" if name in names else name
     return [*tokens, Token(kind, name, column + len(operators))] if name else tokens
 
@@ -129,7 +134,7 @@ def _advice(word: str, names: Collection[str]) -> str:
     close = close or [name for name in by_case if name.startswith(word.casefold() + " ")]
     if word in ("0", "1"):
         return "the constants are true and false"
-    if re.fullmatch("[fgx]+|[urwm]", word):
+    if re.fullmatch("[fgx]+|[urvwm]", word):
         return f"operators are capitals, as in {word.upper()}"
     if close:
         name = by_case[close[0]]
