@@ -1,5 +1,6 @@
 """Arena files: where the regions are, and what is solid. The files are taken to be valid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +11,7 @@ import shapely
 import yaml
 from numpy.typing import NDArray
 
-from judge.maps import read_map
+from judge.maps import MapFile
 from judge.trace import Trace
 
 
@@ -18,12 +19,12 @@ from judge.trace import Trace
 class Region:
     name: str  # its labels joined by "+", if the file gives it no name
     propositions: frozenset[str]
-    area: shapely.Geometry | Path  # a shape, or the map file of a mask
+    area: shapely.Geometry | MapFile  # a shape, or the map file of a mask
     dwell: float
 
     def contains(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
-        if isinstance(self.area, Path):
-            return read_map(self.area).covers(points)
+        if isinstance(self.area, MapFile):
+            return self.area.read().covers(points)
         return shapely.intersects_xy(self.area, *points.T)
 
 
@@ -32,7 +33,7 @@ class Arena:
     regions: tuple[Region, ...]
     events: tuple[str, ...]
     solids: tuple[shapely.Geometry, ...]
-    map_file: Path | None
+    map_file: MapFile | None
 
     @property
     def propositions(self) -> frozenset[str]:
@@ -40,7 +41,7 @@ class Arena:
 
     def comes_within(self, trace: Trace, distance: float) -> bool:
         """Say whether the robot's centre ever comes within `distance` of anything solid."""
-        if self.map_file and read_map(self.map_file).comes_within(trace.resampled().points, distance):
+        if self.map_file and self.map_file.read().comes_within(trace.resampled().points, distance):
             return True
         points = trace.points
         path = shapely.linestrings(points) if np.any(points != points[0]) else shapely.points(points[0])
@@ -63,21 +64,26 @@ def _parse_arena(text: str, folder: Path) -> Arena:
         floor = shapely.box(*content["bounds"])
         solids.append(floor.buffer(1000, join_style="mitre").difference(floor))
     shapely.prepare(solids)
+
+    def map_file(name: str) -> MapFile:
+        turned = str(content.get("map_yaw")).lower() != "ignore"
+        return MapFile(folder / Path(name).expanduser(), turned)
+
     return Arena(
-        regions=tuple(_region(entry, folder) for entry in content.get("regions", [])),
+        regions=tuple(_region(entry, map_file) for entry in content.get("regions", [])),
         events=tuple(content.get("events", [])),
         solids=tuple(solids),
-        map_file=folder / content["map"] if "map" in content else None,
+        map_file=map_file(content["map"]) if "map" in content else None,
     )
 
 
-def _region(entry: dict[str, Any], folder: Path) -> Region:
+def _region(entry: dict[str, Any], map_file: Callable[[str], MapFile]) -> Region:
     labels = entry.get("labels", [])
     labels = [labels] if isinstance(labels, str) else labels
     return Region(
         name=entry.get("name", "+".join(labels)),
         propositions=frozenset([*labels, entry["name"]] if "name" in entry else labels),
-        area=folder / entry["mask"] if "mask" in entry else _shape(entry),
+        area=map_file(entry["mask"]) if "mask" in entry else _shape(entry),
         dwell=entry.get("dwell", 0.0),
     )
 

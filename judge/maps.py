@@ -1,7 +1,9 @@
 """Nav2 occupancy maps, used as floors and as region masks."""
 
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -13,23 +15,20 @@ UNKNOWN_GREY = 205  # map savers write this for unexplored space, whatever the t
 
 
 class OccupancyMap:
-    """Which cells are free. Points are rows of x and y in the world frame."""
+    """Which cells are free, and which a mask marks. Points are rows of x and y in the world frame."""
 
-    def __init__(self, description: str, image: Path) -> None:
+    def __init__(self, description: bytes, image: Path, turned: bool) -> None:
         meta = yaml.safe_load(description)
-        with Image.open(image) as picture:
-            grey = np.asarray(picture.convert("RGB")).mean(axis=2)[::-1]
-        occupancy = grey / 255 if meta.get("negate") else 1 - grey / 255
-        self._free = (occupancy <= meta["free_thresh"]) & (grey != UNKNOWN_GREY)
-        x, y, self._yaw = meta["origin"]
-        self._origin, self._resolution = complex(x, y), meta["resolution"]
+        self._free, self._marked = (cells[::-1] for cells in _free_and_marked(meta, image))
+        x, y, yaw = meta["origin"]
+        self._origin, self._resolution, self._yaw = complex(x, y), meta["resolution"], yaw if turned else 0.0
 
     def covers(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """Say for each point whether it lies in a cell that is not free. Off the map it does not."""
+        """Say for each point whether it lies in a marked cell. Off the map it does not."""
         cells = np.floor(self._in_cells(points)).astype(int)
         on_map = self._on_map(cells)
         covered = np.zeros(len(points), bool)
-        covered[on_map] = ~self._free[tuple(cells[on_map].T)]
+        covered[on_map] = self._marked[tuple(cells[on_map].T)]
         return covered
 
     def comes_within(self, points: NDArray[np.float64], distance: float) -> bool:
@@ -55,13 +54,41 @@ class OccupancyMap:
         return np.all((cells >= 0) & (cells < self._free.shape), axis=1)
 
 
-def read_map(path: Path) -> OccupancyMap:
-    """Read a map file. The result is cached until that file or its image changes."""
-    description = path.read_text()
-    image = (path.parent / yaml.safe_load(description)["image"]).resolve()
-    return _cached_map(description, image, image.stat().st_mtime_ns)
+def _free_and_marked(meta: dict[str, Any], image: Path) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Sort the pixels. One that is unknown is neither free nor marked."""
+    with Image.open(image) as picture:
+        if picture.mode.startswith("I"):  # 16 bits
+            shades, opaque = np.asarray(picture)[None] / 257, np.True_
+        else:  # map_server's releases turn colour into grey in two ways
+            colour = picture.convert("RGBA")
+            shades = np.stack([np.asarray(colour)[..., :3].mean(axis=2), np.asarray(colour.convert("L"))])
+            opaque = np.asarray(colour)[..., 3] == 255
+    mode = meta.get("mode", "trinary").lower()
+    if mode == "raw":
+        value = shades.max(axis=0).round()
+        return value == 0, (value >= 1) & (value <= 100)
+    grey = shades.max(axis=0) if meta.get("negate") else shades.min(axis=0)
+    occupancy = grey / 255 if meta.get("negate") else 1 - grey / 255
+    low, high = meta["free_thresh"], meta["occupied_thresh"]
+    marked = occupancy >= high
+    if mode == "scale":  # a cost under half a percent rounds to free
+        low += (high - low) / 200
+        marked |= occupancy > low
+    return opaque & ~marked & (occupancy <= low) & (grey.round() != UNKNOWN_GREY), opaque & marked
+
+
+@dataclass(frozen=True)
+class MapFile:
+    path: Path
+    turned: bool  # whether the yaw of its origin is applied
+
+    def read(self) -> OccupancyMap:
+        """Return the map, which is cached until the file or its image changes."""
+        description = self.path.read_bytes()
+        image = (self.path.parent / Path(yaml.safe_load(description)["image"]).expanduser()).resolve()
+        return _cached_map(description, image, self.turned, image.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=8)
-def _cached_map(description: str, image: Path, _modified: int) -> OccupancyMap:
-    return OccupancyMap(description, image)
+def _cached_map(description: bytes, image: Path, turned: bool, _modified: int) -> OccupancyMap:
+    return OccupancyMap(description, image, turned)

@@ -7,8 +7,10 @@ import pytest
 
 from comp_ltl_ros.errors import InputError, LimitError
 from comp_ltl_ros.files import write_whole
+from comp_ltl_ros.logic.graded import load_tasks
 from comp_ltl_ros.world.arena import EXAMPLES, load_arena
 from comp_ltl_ros.world.arena_file import json_schema
+from comp_ltl_ros.world.occupancy import read_map
 from comp_ltl_ros.world.robot import load_robot
 
 HEAD = "bounds: [0, 0, 10, 10]\nstart: [1, 1]\n"
@@ -88,6 +90,8 @@ def test_labels_are_the_text_as_typed(read):
         ("```yaml\n" + CLEAN, "line 1.*```yaml"),
         (CLEAN + "! frame: odom", "line 6.*tag"),
         ("regions: []", "needs `bounds"),
+        (CLEAN + "image: plan.png", "line 6, image: unknown key"),
+        (b"\x16\0\0\0\0\0\0\0serialization::archive", "a binary file, not a YAML file"),
         ("# nothing\n", "empty"),
         ("just words", "key: value"),
         ("a: &loop [*loop]", "anchor"),
@@ -129,6 +133,39 @@ def test_a_robot_file_takes_the_presets_limits_where_it_gives_none(read):
         read("drive: thrust\nradius: 0.1\nmax_speed: 1\nmass_offset: -2\n", load_robot)
     with pytest.raises(InputError, match="neither a file nor one of ball"):
         load_robot("tank")
+
+
+FILES = {
+    "an arena file": (CLEAN, load_arena, "arena:="),
+    "a robot file": ("drive: DIFFERENTIAL\nradius: 0.1\nmax_speed: 1", load_robot, "--robot "),
+    "a file of graded tasks": (
+        "bounds: [0, 2]\ntasks: {tea: {kitchen: 1}}",
+        lambda file: load_tasks(file, load_arena("home_errands")),
+        "--tasks ",
+    ),
+    "a Nav2 map file": ("image: depot.pgm\nresolution: 0.05", read_map, "map: "),
+    "a ROS parameter file": ("/**: {ros__parameters: {margin: 0.1}}", None, "params_file:="),
+}
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"), [(a, b) for a in FILES for b in FILES if a != b and FILES[b][1]]
+)
+def test_a_file_of_another_kind_is_named_with_its_use(read, given, wanted):
+    content, _, use = FILES[given]
+    with pytest.raises(InputError, match=f"this is {given}, not {wanted}; .*`{use}/.*my arena.yaml`"):
+        read(content, FILES[wanted][1])
+
+
+def test_a_tilde_is_the_home_folder_and_a_drive_is_in_any_case(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    loaded = []
+    for content, load, _ in list(FILES.values())[:3]:
+        write_whole("~/file.yaml", content)
+        assert (tmp_path / "file.yaml").read_text() == content
+        loaded.append(load("~/file.yaml"))
+    arena, robot, tasks = loaded
+    assert (arena.propositions, robot.drive, list(tasks.graded)) == ({"kitchen"}, "differential", ["tea"])
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)

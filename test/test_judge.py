@@ -146,20 +146,22 @@ def test_faults_of_motion(files):
     assert faults(files(START, IN_A, stop=False), "F a") == [STILL_MOVING]
 
 
-@pytest.mark.parametrize("grey", [0, 205])
-def test_maps_and_masks(files, tmp_path, grey):
+@pytest.mark.parametrize(("grey", "word"), [(0, "_ m _ b"), (205, "_ b")])
+def test_maps_and_masks(files, tmp_path, grey, word):
     # The map is turned by a quarter, so that it spans 10 x 4 m with a block at x 4 to 4.5 and y 0 to 2.
     pixels = np.full((100, 40), 254, np.uint8)
     pixels[40:45, :20] = grey
     Image.fromarray(pixels).save(tmp_path / "map.png")
     meta = {"image": "map.png", "resolution": 0.1, "origin": [10, 0, math.pi / 2], "free_thresh": 0.25}
-    (tmp_path / "map.yaml").write_text(yaml.safe_dump(meta))
+    (tmp_path / "map.yaml").write_text(yaml.safe_dump(meta | {"occupied_thresh": 0.65}))
     floor = {"map": "map.yaml", "bounds": None}
     assert faults(files(START, (3, 2.25), (5.5, 2.25), IN_B, **floor), "F b") == []
     assert faults(files(START, (3, 2.15), (5.5, 2.15), IN_B, **floor), "F b") == [CONTACT]
     assert faults(files((-5, 1), **floor), "G !b") == [CONTACT]
     arena, trace = files(START, IN_B, regions=[B, {"name": "m", "mask": "map.yaml"}])
-    assert judge(arena, "F b", trace).word == word_of("_ m _ b")
+    assert judge(arena, "F b", trace).word == word_of(word)
+    assert faults(files((12, 8), **floor, map_yaw="ignore"), "G !b") == []
+    assert faults(files((12, 8), **floor), "G !b") == [CONTACT]
 
 
 def test_a_patrol_ends_in_two_equal_laps(files):

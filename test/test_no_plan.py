@@ -95,6 +95,25 @@ def test_advice_leaves_the_forbidden_region_and_enters_no_other(zones, formula, 
     assert not any("keepout" in leg.letter for leg in plan.legs)
 
 
+@pytest.mark.parametrize(
+    ("formula", "advice"),
+    [
+        ("[]<>wet && [](wet -> X b)", "GF wet & G(wet -> X(!wet U b))"),
+        ("F(wet & X b) & G !first", "F(wet & X(!(first | wet) U b)) & G !first"),
+        ("F(b & X(wet & X b))", "F(b & X(!(b | wet) U (wet & X(!wet U b))))"),
+    ],
+)
+def test_next_between_regions_that_do_not_touch_is_offered_as_until(zones, formula, advice):
+    reason = reason_for(zones, formula, (5, 5))
+    assert "X means the very next letter, and on leaving a region that is the floor" in reason
+    assert reason.endswith(f"write {advice}")
+    assert zones.plan(advice, (5, 5)).legs
+
+
+def test_next_is_not_blamed_for_a_region_out_of_reach(zones):
+    assert "away is out of reach: it lies outside" in reason_for(zones, "F(wet & X away)", (5, 5))
+
+
 def test_no_advice_that_has_no_plan(zones):
     assert reason_for(zones, "F away & G !keepout", (1.9, 1)).endswith("stands in first & keepout")
 

@@ -23,6 +23,12 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     report.say(f"propositions: {', '.join(labels) or 'none'}")
     if arena.events:
         report.say(f"events: {', '.join(arena.events)}")
+    warnings = list(arena.warnings)
+    if arena.yaw_doubt:
+        warnings.append(f"{arena.yaw_doubt}. Until then it is applied, and nodes on a real base do not start")
+    report.add(warnings=warnings)
+    for warning in warnings:
+        report.say(f"warning: {warning}")
     if args.plot:
         from comp_ltl_ros.cli.plot import plot_run
 

@@ -28,10 +28,13 @@ class ArenaNode(Node):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        self._is_simulator = name == "simulator"  # by its own name, which a remapping does not change
         for required in ("arena", "robot"):
             if not parameter(self, required):
                 raise InputError(f"the parameter {required} is not set")
         self.arena = load_arena(parameter(self, "arena"))
+        if self.arena.yaw_doubt and self.on_real_base:
+            raise InputError(self.arena.yaw_doubt)
         self.robot = load_robot(parameter(self, "robot"))
         check_drive(self.robot)
         self.instance = 1 + secrets.randbits(63)  # by which the planner notices a restart
@@ -52,6 +55,11 @@ class ArenaNode(Node):
     def create_subscription(self, *arguments: Any, **options: Any) -> Any:
         options.setdefault("event_callbacks", SubscriptionEventCallbacks(use_default_callbacks=False))
         return super().create_subscription(*arguments, **options)
+
+    @property
+    def on_real_base(self) -> bool:
+        """Whether the robot may be real. It is taken to be unless a simulator gives the time."""
+        return not self._is_simulator and not self.get_parameter("use_sim_time").value
 
     @property
     def busy(self) -> bool:

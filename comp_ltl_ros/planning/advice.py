@@ -1,10 +1,10 @@
-"""What to write instead of a formula that the start already violates."""
+"""What to write instead of a formula that has no plan."""
 
 from collections.abc import Callable, Sequence
 
 import shapely
 
-from comp_ltl_ros.logic.formula import Formula, conjunction, negation
+from comp_ltl_ros.logic.formula import Formula, conjunction, negation, proposition
 from comp_ltl_ros.logic.monitor import Obligation
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.world.arena import Arena
@@ -30,6 +30,25 @@ def advise(
         if plan and not any(_enters_another(arena, plan, rule, start) for rule in rules if rule.holds_in(())):
             return advice
     return None
+
+
+def advise_on_next(arena: Arena, parts: Sequence[Formula], try_plan: TryPlan) -> Formula | None:
+    """Return the mission with each `X` read as the next region that it names, if that has a plan."""
+    mission = conjunction(parts)
+    regions = mission.names.difference(arena.events)
+
+    def skip_floor(formula: Formula) -> Formula:
+        args = tuple(map(skip_floor, formula.args))
+        if formula.op == "X" and formula.names_wanted() & regions:
+            others = tuple(proposition(name) for name in sorted(regions - {args[0].name}))
+            if not others:
+                return Formula("X", (Formula("F", args),))
+            between = negation(Formula("|", others) if len(others) > 1 else others[0])
+            return Formula("X", (Formula("U", (between, *args)),))
+        return formula._replace(args=args)
+
+    advice = skip_floor(mission)
+    return advice if advice != mission and try_plan(advice) else None
 
 
 def _standing_rule(part: Formula) -> Formula | None:

@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+import shapely
 
 from comp_ltl_ros.errors import LimitError
 from comp_ltl_ros.logic.automaton import build_automaton
 from comp_ltl_ros.logic.formula import Formula, conjunction, negation
 from comp_ltl_ros.logic.monitor import Monitor, Obligation
-from comp_ltl_ros.planning.advice import TryPlan, advise
+from comp_ltl_ros.planning.advice import TryPlan, advise, advise_on_next
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.planning.reach import may_hold, why_out_of_reach
@@ -22,7 +23,7 @@ from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.graph import trace_back
 from comp_ltl_ros.world.roadmap import Roadmap
-from comp_ltl_ros.world.shapes import Flags, Floats, Indices, Point
+from comp_ltl_ros.world.shapes import Flags, Floats, Indices, Point, polygons
 
 _MOST_SUBSETS = 300  # tried in search of a conflict smaller than the first one found
 _FEW_PARTS = 8  # for more, one automaton of them all may be too large to ask about
@@ -83,6 +84,11 @@ class _Case:
             for missed, outcome in ((True, "read"), (False, "missed")):
                 if strip := self.strip_in_the_way(conflict, missed=missed):
                     return f"{strip}, and {conjunction(parts)} would fail if its letter is {outcome}"
+        if self.at_start and (advice := advise_on_next(self.roadmap.arena, whole, self.try_plan)):
+            return (
+                f"{listed} cannot be met: X means the very next letter, and on leaving a region that is "
+                f"the floor around it. To allow floor before the next region named, write {advice}"
+            )
         cause = "; and ".join(self.cause(condition, conflict, reached) for condition in needs)
         if len(parts) == 1:
             return cause or f"no route in this arena satisfies {listed}"
@@ -106,6 +112,7 @@ class _Case:
         where = f"in {_spell(labels)}" if labels else "on bare floor"
         for event in sorted(part.names.intersection(self.roadmap.arena.events)):
             where += f", and the event {event} is {'on' if event in self.letter else 'off'}"
+        where += self.grey_note(self.letter, part, self.point)
         if not self.at_start:
             return f"the word driven so far violates {part}; the robot is {where}"
         reason = f"the start already violates {part}: the robot stands {where}"
@@ -206,7 +213,19 @@ class _Case:
         else:
             way = f"the way there crosses {where}"
         rule = conjunction([part.automaton.formula for part in rules])
-        return f"{condition} is out of reach: {way}, which is forbidden by {rule}"
+        points = self.system.nodes.points
+        note = self.grey_note(barrier, rule, points[path[-1] % len(points)])
+        return f"{condition} is out of reach: {way}, which is forbidden by {rule}{note}"
+
+    def grey_note(self, letter: Letter, rule: Formula, goal: Point) -> str:
+        """Return a remark if a mask in the letter bars the way to the goal only with its light grey."""
+        for region in self.roadmap.arena.regions:
+            if region.cost_mask and region.propositions <= letter and region.propositions & rule.names:
+                open_to_nav2 = self.roadmap.free.difference(region.cost_mask.occupied_area())
+                ends = shapely.points([self.point[:2], goal[:2]])
+                if any(shapely.dwithin(p, ends, self.roadmap.margin).all() for p in polygons(open_to_nav2)):
+                    return f" (light grey in the mask of {region.title}, only a cost in Nav2, counts here)"
+        return ""
 
 
 def _spell(letter: Letter) -> str:

@@ -5,20 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
 
 from comp_ltl_ros.errors import InputError, LimitError
+from comp_ltl_ros.files import user_path
 from comp_ltl_ros.world.arena_file import ArenaFile, ShapeEntry
-from comp_ltl_ros.world.document import Document, Place, read_document
+from comp_ltl_ros.world.document import YAML_SUFFIXES, Document, Place, is_image, read_document
 from comp_ltl_ros.world.shapes import Area, circle, rectangle, simple_polygon
+
+if TYPE_CHECKING:  # Pillow is slow to import, so only an arena with a map or mask does
+    from comp_ltl_ros.world.occupancy import OccupancyMap
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 MAX_SHAPES = 5_000
 MAX_VERTICES = 500_000
 MAX_SIDE = 10_000  # metres
+MAX_YAW_SHIFT = 0.01  # metres; a yaw that moves no cell farther is the same applied or ignored
 
 Pose = tuple[float, float, float]
 
@@ -31,6 +36,7 @@ class Region:
     labels: tuple[str, ...]
     area: Area
     dwell: float = 0.0  # seconds to stay on each visit
+    cost_mask: "OccupancyMap | None" = None  # its mask, if some of that is only a cost in Nav2
 
     @property
     def propositions(self) -> frozenset[str]:
@@ -53,6 +59,8 @@ class Arena:
     events: tuple[str, ...]
     start: Pose | None
     frame: str
+    yaw_doubt: str = ""  # what to settle before a real robot drives, if a map is turned and `map_yaw` unset
+    warnings: tuple[str, ...] = ()  # where a map or mask may not mean what its author thinks
 
     @cached_property
     def propositions(self) -> frozenset[str]:
@@ -90,28 +98,74 @@ class Arena:
 def load_arena(source: str | Path) -> Arena:
     """Read an arena file, or the shipped example of that name."""
     examples = {path.stem: path for path in EXAMPLES.glob("*.yaml")}
-    path = Path(source) if Path(source).is_file() else examples.get(str(source), Path(source))
+    path = user_path(source)
+    path = path if path.is_file() else examples.get(str(source), path)
     if not path.exists():
         raise InputError(f"there is no arena file {source}; the examples are {', '.join(sorted(examples))}")
-    return _build(read_document(path), path.parent)
+    if is_image(path):
+        from comp_ltl_ros.world.occupancy import how_to_use_image
+
+        remedy = how_to_use_image(path, "map", Path())
+        raise InputError(f"{source} is an image, not an arena file; make an arena file, and there {remedy}")
+    return _build(read_document(path))
 
 
 def parse_arena(content: dict[str, Any], folder: Path = Path()) -> Arena:
     """Build an arena from what its file would hold. Maps and masks are looked up in `folder`."""
-    return _build(Document(content, "arena"), folder)
+    return _build(Document(content, "arena", folder=Path(folder)))
 
 
-def _build(document: Document, folder: Path) -> Arena:
+class _Maps:
+    """Reads an arena's map and masks, and notes where other tools would read them differently."""
+
+    def __init__(self, document: Document, file: ArenaFile) -> None:
+        self._document, self._yaw = document, file.map_yaw
+        self.yaw_doubt = ""
+        self.warnings: list[str] = []
+        self.cost_masks: dict[str | None, OccupancyMap] = {}
+
+    def read(self, place: Place, name: str) -> "OccupancyMap":
+        from comp_ltl_ros.world.occupancy import how_to_use_image, read_map
+
+        path = self._document.find_file(place, name, YAML_SUFFIXES)
+        if is_image(path):
+            remedy = how_to_use_image(path, str(place[-1]), self._document.folder)
+            raise self._document.error(place, f"{name} is an image, not a map file; {remedy}")
+        grid = read_map(path, apply_yaw=self._yaw != "ignore")
+        if self._yaw is None and not self.yaw_doubt and grid.yaw_shift > MAX_YAW_SHIFT:
+            self.yaw_doubt = (
+                f"the origin in {name} has a yaw of {grid.origin[2]:g} rad, which RViz applies and AMCL and "
+                f"Nav2's costmaps ignore, so they differ by up to {grid.yaw_shift:.2f} m; add "
+                "`map_yaw: ignore` to the arena if AMCL localises the robot, or else `map_yaw: apply`"
+            )
+        return grid
+
+    def mask_area(self, place: Place, name: str) -> Area:
+        mask = self.read(place, name)
+        if mask.has_costs:
+            self.cost_masks[name] = mask
+            self.warnings.append(f"the light grey in {name}, only a cost in Nav2, counts in full here")
+        if mask.unread_paint:
+            self.warnings.append(
+                f"{mask.unread_paint * mask.resolution**2:.2g} square metres of {name} lie between its "
+                "thresholds, so they are unknown and no part of the mask; to include them, set `mode: scale`"
+            )
+        if (area := mask.marked_area()).is_empty:
+            self.warnings.append(f"{name} marks no cell; paint the zone opaque black, or check `negate`")
+        return area
+
+
+def _build(document: Document) -> Arena:
     file = document.validate(ArenaFile)
     if len(file.obstacles) + len(file.regions) > MAX_SHAPES:
         raise LimitError(f"{document.name} has more than the limit of {MAX_SHAPES:,} regions and obstacles")
     _check_names(document, file)
-    vertices = 0
+    maps, vertices = _Maps(document, file), 0
 
     def area(entry: ShapeEntry, place: Place) -> Area:
         nonlocal vertices
         try:
-            shape = _shape_area(entry, folder)
+            shape = _shape_area(entry) if entry.mask is None else maps.mask_area((*place, "mask"), entry.mask)
         except ValueError as error:
             raise document.error(place, str(error)) from None
         vertices += shapely.get_num_coordinates(shape)
@@ -121,37 +175,41 @@ def _build(document: Document, folder: Path) -> Arena:
 
     obstacles = tuple(area(entry, ("obstacles", index)) for index, entry in enumerate(file.obstacles))
     regions = tuple(
-        Region(entry.name, tuple(dict.fromkeys(entry.labels)), area(entry, ("regions", index)), entry.dwell)
+        Region(
+            entry.name,
+            tuple(dict.fromkeys(entry.labels)),
+            area(entry, ("regions", index)),
+            entry.dwell,
+            maps.cost_masks.get(entry.mask),
+        )
         for index, entry in enumerate(file.regions)
     )
-    ground = _ground(document, file, folder)
+    ground = _ground(document, file, maps)
     floor = ground.difference(shapely.union_all(obstacles)) if obstacles else ground
     start = None if file.start is None else (file.start[0], file.start[1], (*file.start, 0.0)[2])
+    events, warnings = tuple(dict.fromkeys(file.events)), tuple(dict.fromkeys(maps.warnings))
     arena = Arena(
-        ground.bounds, floor, obstacles, regions, tuple(dict.fromkeys(file.events)), start, file.frame
+        ground.bounds, floor, obstacles, regions, events, start, file.frame, maps.yaw_doubt, warnings
     )
     if start is not None:
         try:
             arena.start_pose()
         except InputError as error:
-            raise document.error(("start",), str(error)) from None
+            doubt = f"; note that {maps.yaw_doubt}" if maps.yaw_doubt else ""
+            raise document.error(("start",), f"{error}{doubt}") from None
     return arena
 
 
-def _shape_area(entry: ShapeEntry, folder: Path) -> Area:
+def _shape_area(entry: ShapeEntry) -> Area:
     """Return an entry's area, or raise ValueError with what is wrong with it."""
     if entry.rectangle is not None:
         return rectangle(entry.rectangle)
     if entry.circle is not None:
         return circle(*entry.circle)
-    if entry.mask is not None:
-        from comp_ltl_ros.world.occupancy import read_map  # Pillow is slow to import
-
-        return read_map(folder / entry.mask).marked_area()
     return simple_polygon(entry.polygon or [])
 
 
-def _ground(document: Document, file: ArenaFile, folder: Path) -> Area:
+def _ground(document: Document, file: ArenaFile, maps: _Maps) -> Area:
     """Return what lies within the bounds and is free in the map."""
     limits = []
     if file.bounds is not None:
@@ -160,9 +218,7 @@ def _ground(document: Document, file: ArenaFile, folder: Path) -> Area:
         except ValueError as error:
             raise document.error(("bounds",), str(error)) from None
     if file.map is not None:
-        from comp_ltl_ros.world.occupancy import read_map  # Pillow is slow to import
-
-        limits.append(read_map(folder / file.map).free_area())
+        limits.append(maps.read(("map",), file.map).free_area())
     ground = limits[0] if len(limits) == 1 else shapely.intersection(*limits)
     if ground.area == 0:
         raise document.error(("map",), "no cell is free floor; check `negate`, `free_thresh` and `bounds`")

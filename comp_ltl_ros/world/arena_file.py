@@ -1,11 +1,11 @@
 """The model that validates an arena file."""
 
 import unicodedata
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from comp_ltl_ros.world.document import Section
+from comp_ltl_ros.world.document import AnyCase, Section
 
 MAX_COORDINATE = 1e7  # admits UTM frames
 MAX_NAME_LENGTH = 200
@@ -78,6 +78,9 @@ class ArenaFile(Section):
 
     bounds: Box | None = Field(None, description="xmin, ymin, xmax, ymax in metres, walled in")
     map: str | None = Field(None, description="a Nav2 map_server file, relative to this one")
+    map_yaw: Annotated[Literal["apply", "ignore"], AnyCase] | None = Field(
+        None, description="the yaw in the origin of the map and masks: apply as RViz does, or ignore as AMCL"
+    )
     start: Annotated[Numbers, _numbers("x, y] or [x, y, yaw", 2, 3)] | None = Field(
         None, description="x, y and optionally yaw, for simulators and offline plans"
     )

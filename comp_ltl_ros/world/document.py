@@ -1,22 +1,45 @@
 """YAML files, read into validated models, with errors that point to a line."""
 
 import difflib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, TypeVar
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple, TypeVar
 
 import pydantic
 import yaml
 
 from comp_ltl_ros.errors import InputError, LimitError
+from comp_ltl_ros.files import user_path
 
 MAX_BYTES = 8_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 1_000_000  # counted with aliases expanded
+IMAGE_SUFFIXES = (".pgm", ".png", ".bmp", ".pbm", ".ppm", ".pnm", ".jpg", ".jpeg", ".gif", ".tif", ".tiff")
+YAML_SUFFIXES = (".yaml", ".yml")
 
 Place = tuple[str | int, ...]
 Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+AnyCase = pydantic.BeforeValidator(lambda choice: str(choice).strip().lower())  # for a choice among words
+
+
+class _Kind(NamedTuple):
+    """A kind of YAML file that users may give in the place of another."""
+
+    title: str
+    keys: set[str]  # any of which marks it
+    use: str
+
+
+_KINDS = (
+    _Kind("a Nav2 map file", {"image"}, "to use it, write an arena file with the line `map: {}`"),
+    _Kind("a robot file", {"drive"}, "pass it as `--robot {0}` or `robot:={0}`"),
+    _Kind("a file of graded tasks", {"tasks"}, "pass it as `--tasks {0}` or `tasks:={0}`"),
+    _Kind("an arena file", {"map", "bounds", "regions"}, "pass it as the command's ARENA or `arena:={}`"),
+    _Kind("a ROS parameter file", {"ros__parameters"}, "pass it to a launch as `params_file:={}`"),
+)
 
 
 class Section(pydantic.BaseModel):
@@ -32,6 +55,7 @@ class Document:
     content: Any
     name: str
     lines: dict[Place, int] = field(default_factory=dict)
+    folder: Path = Path()  # which the paths in it are relative to
 
     def error(self, place: Place, cause: str) -> InputError:
         """Return the error for a fault at a place such as ("regions", 2, "circle")."""
@@ -46,15 +70,54 @@ class Document:
         try:
             return model.model_validate(self.content)
         except pydantic.ValidationError as error:
+            self._refuse_other_kind(model)
             # A misspelt key also makes the right one missing; the misspelling is the cause.
             fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
             raise self.error(fault["loc"], _describe(fault, model)) from None
 
+    def find_file(self, place: Place, text: str, suffixes: tuple[str, ...]) -> Path:
+        """Return the file named at a place. If it is missing, offer one of that name beside the document."""
+        path = self.folder / user_path(text)
+        if os.path.isfile(path):  # noqa: PTH113, as Path would raise in another user's home folder
+            return path
+        lost = PureWindowsPath(text.lower())  # splits at both kinds of slash
+        beside = [file for file in files_in(self.folder, suffixes) if str(file) != self.name]
+        found = [file for file in beside if file.name.lower() == lost.name]
+        found += [file for file in beside if file.stem.lower() == lost.stem]
+        remedy = f"write `{place[-1]}: PATH`, absolute or relative to {self.folder.absolute()}"
+        if found:
+            remedy = f"{found[0].name} is in this file's folder, so write `{place[-1]}: {found[0].name}`"
+        raise self.error(place, f"there is no file {path}; {remedy}")
+
+    def _refuse_other_kind(self, model: type[pydantic.BaseModel]) -> None:
+        if not isinstance(self.content, dict):
+            return
+        keys, fields = set(self.content), model.model_fields
+        if any("ros__parameters" in value for value in self.content.values() if isinstance(value, dict)):
+            keys.add("ros__parameters")
+        found = next((kind for kind in _KINDS if kind.keys & keys), None)
+        wanted = next((kind for kind in _KINDS if kind.keys & fields.keys()), None)
+        # A file that is mostly right has only a stray key.
+        if found and wanted and found != wanted and 2 * len(keys & fields.keys()) <= len(keys):
+            raise self.error((), f"this is {found.title}, not {wanted.title}; {found.use.format(self.name)}")
+
+
+def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """Return a folder's files that end in one of the suffixes."""
+    return sorted(file for file in folder.glob("*") if file.suffix.lower() in suffixes and file.is_file())
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
 
 def read_document(path: str | Path) -> Document:
     """Read a YAML file within the limits on its size."""
+    path = user_path(path)
+    if is_image(path):
+        raise InputError(f"{path} is an image, not a YAML file")
     try:
-        with Path(path).open("rb") as file:
+        with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
@@ -62,7 +125,7 @@ def read_document(path: str | Path) -> Document:
         raise LimitError(f"{path} is larger than the limit of {MAX_BYTES // 1_000_000} MB")
     builder = _Builder(Document(None, str(path)), yaml.parse(data, yaml.CBaseLoader))
     try:
-        return Document(builder.root(), str(path), builder.document.lines)
+        return Document(builder.root(), str(path), builder.document.lines, path.parent)
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error.problem):  # newer libyaml looks ahead into a limit of its own
             raise _too_deep(str(path)) from None
@@ -74,6 +137,8 @@ def read_document(path: str | Path) -> Document:
         advice += "; the file has no-break spaces, so retype them" if "\xa0".encode() in data else ""
         raise InputError(f"{path}{where}: not valid YAML: {error.problem}{advice}") from None
     except yaml.reader.ReaderError as error:
+        if b"\0\0\0\0" in data:  # which no text holds, in any encoding
+            raise InputError(f"{path} is a binary file, not a YAML file") from None
         raise InputError(f"{path}: not UTF-8 text at byte {error.position}; save it as UTF-8") from None
 
 

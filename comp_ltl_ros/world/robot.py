@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
 from comp_ltl_ros.errors import InputError
-from comp_ltl_ros.world.document import Section, read_document
+from comp_ltl_ros.files import user_path
+from comp_ltl_ros.world.document import AnyCase, Section, read_document
 
 Drive = Literal["force", "differential", "thrust"]
 
@@ -32,7 +33,7 @@ PRESETS = {"ball": Robot("force"), "diff_drive": Robot("differential")}
 class RobotFile(Section):
     """What a robot file may say. A limit left out is the preset's."""
 
-    drive: Drive
+    drive: Annotated[Drive, AnyCase]
     radius: PositiveFloat
     max_speed: PositiveFloat
     max_acceleration: PositiveFloat | None = None
@@ -54,7 +55,7 @@ def load_robot(source: str | Path) -> Robot:
     """Return the preset of that name, or the robot in that file."""
     if source in PRESETS:
         return PRESETS[str(source)]
-    if not Path(source).exists():
+    if not user_path(source).exists():
         raise InputError(f"the robot {source} is neither a file nor one of {', '.join(PRESETS)}")
     given = read_document(source).validate(RobotFile)
     return replace(Robot(given.drive), **given.model_dump(exclude_none=True))
