@@ -8,9 +8,9 @@ import pytest
 import shapely
 
 from benchmarks import oracle
-from benchmarks.pure_pursuit import PurePursuit
 from comp_ltl_ros.control.follower import PERIOD, Follower, Status
 from comp_ltl_ros.control.legs import TaskLeg
+from comp_ltl_ros.control.pursuit import PurePursuit
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import Simulator
