@@ -8,7 +8,7 @@ from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.nodes.arena_node import ArenaNode
 from comp_ltl_ros.nodes.messages import command_topic
 from comp_ltl_ros.nodes.parameters import parameter
-from comp_ltl_ros.world.dynamics import STOPPED_SPEED, Command, State, brake, step
+from comp_ltl_ros.world.dynamics import STOPPED_SPEED, Command, State, brake, sideways_speed, step
 
 SPARE_BRAKING_TIME = 1.0  # seconds; after them a velocity that still reads high is taken for noise
 
@@ -66,13 +66,14 @@ class Motors:
         self._publish(brake(self._robot, self._state) if self.engaged else (0.0, 0.0))
 
     def _publish(self, command: Command) -> None:
-        first, second = self._command = float(command[0]), float(command[1])
+        self._command, first, second = command, float(command[0]), float(command[1])
         message = self._kind()
         if self._robot.drive == "force":
             message.force.x, message.force.y = first, second
         else:
             twist = message.twist if self._stamped else message
             twist.linear.x, twist.angular.z = first, second
+            twist.linear.y = float(sideways_speed(self._robot, command))
             if self._stamped:
                 message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)

@@ -108,10 +108,10 @@ class SimulatorNode(ArenaNode):
 
     def _on_command(self, message: Any) -> None:
         if self.robot.drive == "force":
-            command = message.force.x, message.force.y
+            command: Command = message.force.x, message.force.y
         else:
             twist = getattr(message, "twist", message)
-            command = twist.linear.x, twist.angular.z
+            command = twist.linear.x, twist.angular.z, twist.linear.y
         if all(map(math.isfinite, command)):
             self._world.command(command)
 

@@ -64,7 +64,7 @@ class Drive:
         return State(pose.x(), pose.y(), pose.yaw(), linear.x(), linear.y(), angular.z())
 
     def _push(self, ecm: Any, state: State, command: Command) -> None:
-        fx, fy = shorten(*command, self._robot.max_acceleration)
+        fx, fy = shorten(command[0], command[1], self._robot.max_acceleration)
         friction = drag(self._robot)
         self._body.add_world_force(ecm, maths.Vector3d(fx - friction * state.vx, fy - friction * state.vy, 0))
 

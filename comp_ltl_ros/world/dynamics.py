@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 Number: TypeAlias = Any  # a float, or an array or tensor with one value for each robot
 
 # Force drive: x and y force in newtons on a mass of 1 kg, in the arena's frame.
-# Differential drive: forward speed and turn rate.
+# Differential drive: forward speed and turn rate. An omnidirectional one also takes a speed to the left.
 # Thrust drive: force along the heading, on the same mass, and turn rate. It slides sideways like the first.
-Command: TypeAlias = tuple[Number, Number]
+Command: TypeAlias = tuple[Number, ...]
 
 BRAKING_TIME = 0.12  # seconds; a force drive that took off its last speed faster would ring when commands lag
 STOPPED_SPEED = 0.01
@@ -30,6 +30,8 @@ class Limits(Protocol):
     def max_turn_rate(self) -> Number: ...
     @property
     def max_turn_acceleration(self) -> Number: ...
+    @property
+    def max_sideways_speed(self) -> float: ...
     @property
     def mass_offset(self) -> float: ...
 
@@ -69,7 +71,7 @@ def drag(robot: Limits) -> Number:
 def step(robot: Limits, state: State, command: Command, dt: float, xp: ModuleType = math) -> State:
     """Return the state after holding a command for `dt` seconds. `xp` is math, numpy or torch."""
     if robot.drive == "force":
-        return _slid(robot, state, *shorten(*command, robot.max_acceleration), dt)
+        return _slid(robot, state, *shorten(command[0], command[1], robot.max_acceleration), dt)
     turn, turn_rate = _ramped(
         state.turn_rate, clip(command[1], robot.max_turn_rate), robot.max_turn_acceleration, dt
     )
@@ -82,7 +84,17 @@ def step(robot: Limits, state: State, command: Command, dt: float, xp: ModuleTyp
     forward = state.vx * xp.cos(state.yaw) + state.vy * xp.sin(state.yaw)
     distance, forward = _ramped(forward, clip(command[0], robot.max_speed), robot.max_acceleration, dt)
     x, y = state.x + distance * cos, state.y + distance * sin
-    return State(x, y, yaw, forward * xp.cos(yaw), forward * xp.sin(yaw), turn_rate)
+    vx, vy = forward * xp.cos(yaw), forward * xp.sin(yaw)
+    if robot.max_sideways_speed:
+        left = state.vy * xp.cos(state.yaw) - state.vx * xp.sin(state.yaw)
+        aside, left = _ramped(left, sideways_speed(robot, command), robot.max_acceleration, dt)
+        x, y, vx, vy = x - aside * sin, y + aside * cos, vx - left * xp.sin(yaw), vy + left * xp.cos(yaw)
+    return State(x, y, yaw, vx, vy, turn_rate)
+
+
+def sideways_speed(robot: Limits, command: Command) -> Number:
+    """Return the speed to the left that a command asks for, as far as the robot has it."""
+    return clip(command[2], robot.max_sideways_speed) if len(command) > 2 else 0.0
 
 
 def brake(robot: Limits, state: State) -> Command:

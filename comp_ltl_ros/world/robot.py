@@ -25,6 +25,7 @@ class Robot:
     max_turn_acceleration: float = 4.0
     mass_offset: float = 0.0  # a thrust drive turns about its centre of mass, this far ahead of its centre
     pose_error: float | None = None  # the most that its reported position may be off; None if not given
+    max_sideways_speed: float = 0.0  # above 0, a differential drive is omnidirectional
 
 
 PRESETS = {"ball": Robot("force"), "diff_drive": Robot("differential")}
@@ -39,11 +40,14 @@ class RobotFile(Section):
     max_acceleration: PositiveFloat | None = None
     max_turn_rate: PositiveFloat | None = None
     max_turn_acceleration: PositiveFloat | None = None
+    max_sideways_speed: NonNegativeFloat = 0.0
     mass_offset: float = 0.0
     pose_error: NonNegativeFloat | None = None
 
     @model_validator(mode="after")
-    def _check_mass_offset(self) -> Self:
+    def _check_keys_of_one_drive(self) -> Self:
+        if self.max_sideways_speed and self.drive != "differential":
+            raise ValueError("only a differential drive may have a max_sideways_speed")
         if self.mass_offset and self.drive != "thrust":
             raise ValueError("only a thrust drive may have a mass_offset")
         if abs(self.mass_offset) >= self.radius:
