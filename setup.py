@@ -14,7 +14,7 @@ setup(
     version="0.1.0",
     description="Drives a robot through missions written in linear temporal logic, on composed TD3 skills.",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.11",  # ROS 2 Jazzy has 3.12, and the builds of Gazebo and Spot have only 3.11 in common
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     package_data={PACKAGE: ["py.typed", "examples/*.*", "examples/*/*", "**/*.safetensors"]},
     data_files=[
@@ -37,7 +37,7 @@ setup(
         "safetensors>=0.4",
         "scipy>=1.11",
         "shapely>=2.1",
-        "spottl>=2.13; sys_platform == 'linux' and platform_machine == 'x86_64'",
+        "spottl>=2.13; sys_platform == 'linux' and platform_machine == 'x86_64' and python_version < '3.14'",
         "torch>=2.4",
         "tqdm>=4.60",
     ],

@@ -5,6 +5,7 @@ import importlib.util
 import json
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -64,13 +65,17 @@ def _take() -> subprocess.Popen[bytes]:
 
 
 def _start() -> subprocess.Popen[bytes]:
-    if importlib.util.find_spec("spot") is None:
+    python = os.environ.get("COMP_LTL_SPOT_PYTHON")  # Spot's builds lag behind Python's releases
+    if python and not shutil.which(python):
+        raise MissionError(f"COMP_LTL_SPOT_PYTHON is {python}, which is no program")
+    if not python and importlib.util.find_spec("spot") is None:
         raise MissionError(
-            "Spot is missing; install it with `conda install -c conda-forge spot` or `pip install spottl`"
+            "Spot is missing; install it with `conda install -c conda-forge spot` or `pip install spottl`. If "
+            "there is no build for this Python, set COMP_LTL_SPOT_PYTHON to an older one that has Spot"
         )
     script = Path(__file__).with_name("spot_server.py")
     return subprocess.Popen(
-        [sys.executable, "-P", script, str(MAX_SECONDS), str(MAX_MEMORY)],
+        [python or sys.executable, "-P", script, str(MAX_SECONDS), str(MAX_MEMORY)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
