@@ -14,7 +14,7 @@ setup(
     version="0.1.0",
     description="Drives a robot through missions written in linear temporal logic, on composed TD3 skills.",
     license="Apache-2.0",
-    python_requires=">=3.11",  # ROS 2 Jazzy has 3.12, and the builds of Gazebo and Spot have only 3.11 in common
+    python_requires=">=3.11",  # ROS 2 Jazzy has 3.12, and Gazebo's and Spot's builds share only 3.11
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     package_data={PACKAGE: ["py.typed", "examples/*.*", "examples/*/*", "**/*.safetensors"]},
     data_files=[

@@ -70,8 +70,8 @@ def _start() -> subprocess.Popen[bytes]:
         raise MissionError(f"COMP_LTL_SPOT_PYTHON is {python}, which is no program")
     if not python and importlib.util.find_spec("spot") is None:
         raise MissionError(
-            "Spot is missing; install it with `conda install -c conda-forge spot` or `pip install spottl`. If "
-            "there is no build for this Python, set COMP_LTL_SPOT_PYTHON to an older one that has Spot"
+            "Spot is missing; install it with `conda install -c conda-forge spot` or `pip install spottl`. "
+            "If there is no build for this Python, set COMP_LTL_SPOT_PYTHON to an older one that has Spot"
         )
     script = Path(__file__).with_name("spot_server.py")
     return subprocess.Popen(
