@@ -23,6 +23,7 @@ CLASSES = {
 REMEDIES = {
     "comp_ltl_interfaces": "run `colcon build --base-paths . comp_ltl_interfaces` and source the result",
     "gazebo_msgs": "install ros-jazzy-gazebo-msgs, or choose another pose_source",
+    "nav2_msgs": "install ros-jazzy-nav2-msgs, or choose another executor",
     "rclpy": "source ROS 2, or start this through ./run",
     "spot": "install it with `pip install spottl`, or from conda-forge",
     "tf2_ros": "install ros-jazzy-tf2-ros-py, or choose another pose_source",

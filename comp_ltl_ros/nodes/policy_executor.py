@@ -15,6 +15,7 @@ from comp_ltl_ros.errors import Code, InputError, MissionError
 from comp_ltl_ros.logic.graded import load_tasks
 from comp_ltl_ros.mission.blockage import with_blockage
 from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
+from comp_ltl_ros.nodes.controllers import chosen_controller
 from comp_ltl_ros.nodes.goals import Goal, GoalServer, Workers
 from comp_ltl_ros.nodes.messages import NEWEST, from_points, roadmap_digest, to_points
 from comp_ltl_ros.nodes.motors import Motors
@@ -22,8 +23,6 @@ from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.nodes.poses import PoseSource
 from comp_ltl_ros.nodes.scans import ScanSource
 from comp_ltl_ros.record.gaps import TimedState, Trail
-from comp_ltl_ros.skills.controller import SkillController
-from comp_ltl_ros.skills.skill import load_skills
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 
@@ -41,9 +40,9 @@ class PolicyExecutor(ArenaNode):
         self._mapped = build_roadmap(self.arena, self.robot, parameter(self, "margin"))
         self._digest = roadmap_digest(self._mapped)
         self._blockage = np.empty((0, 2))  # that the follower's roadmap holds
-        skills = load_skills(self.robot, parameter(self, "skills") or None, parameter(self, "device"))
+        controller, self._nav2 = chosen_controller(self)
         tasks = load_tasks(parameter(self, "tasks") or None, self.arena)
-        self._follower = Follower(self._mapped, SkillController(skills, self.robot), tasks=tasks)
+        self._follower = Follower(self._mapped, controller, tasks=tasks)
         self._follower.warm_up()
         self._timeout = parameter(self, "timeout")
         self._goal: Goal | None = None
@@ -85,6 +84,7 @@ class PolicyExecutor(ArenaNode):
 
     def _fault(self) -> MissionError | None:
         fault = self._poses.fault() or self._scans.fault() or self._motors.fault()
+        fault = fault or (self._nav2.fault() if self._nav2 else None)
         lease = self._goal.request.lease if self._goal else 0
         if not fault and lease and (lease != self._lease or monotonic() - self._renewed > self._timeout):
             return MissionError("the policy_executor node no longer hears the planner", Code.NODE_LOST)
@@ -125,6 +125,8 @@ class PolicyExecutor(ArenaNode):
             self._goal = None
             self._follower.halt()
             self._motors.brake(blind=self._poses.stale)
+            if self._nav2:
+                self._nav2.cancel()
 
     def _on_lease(self, lease: UInt64) -> None:
         self._lease, self._renewed = lease.data, monotonic()

@@ -6,6 +6,7 @@ import pytest
 from geometry_msgs.msg import Twist
 from rclpy.action import ActionClient
 
+from benchmarks.nav2_rig import Nav2Rig, server_program
 from benchmarks.rig import ROOMS, Rig, write_yaml
 from comp_ltl_interfaces.action import ExecuteSkills
 from comp_ltl_ros.errors import Code
@@ -36,10 +37,16 @@ class OtherDriver:
             self._commands.publish(command)
 
 
-@pytest.fixture(scope="module", params=["skills", "none"])
+@pytest.fixture(scope="module", params=["skills", "nav2", "none"])
 def running(request, tmp_path_factory):
     arena = write_yaml(tmp_path_factory.mktemp("arena") / "corridor.yaml", CORRIDOR)
-    with Rig(arena, robot="diff_drive", simulator="builtin", speed=2, executor=request.param) as rig:
+    if request.param != "nav2":
+        rig = Rig(arena, robot="diff_drive", simulator="builtin", speed=2, executor=request.param)
+    elif server_program():
+        rig = Nav2Rig(arena, "PurePursuit", robot="diff_drive")
+    else:
+        pytest.skip("Nav2 is not installed")
+    with rig:
         rig.executor, rig.other_driver = request.param, OtherDriver(rig) if request.param == "none" else None
         rig.revive()
         yield rig
