@@ -29,6 +29,7 @@ class Robot:
 
 
 PRESETS = {"ball": Robot("force"), "diff_drive": Robot("differential")}
+SHIPPED = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("examples/robots/*.yaml"))}
 
 
 class RobotFile(Section):
@@ -56,10 +57,12 @@ class RobotFile(Section):
 
 
 def load_robot(source: str | Path) -> Robot:
-    """Return the preset of that name, or the robot in that file."""
+    """Return the preset or shipped robot of that name, or the robot in that file."""
     if source in PRESETS:
         return PRESETS[str(source)]
+    if not user_path(source).is_file() and source in SHIPPED:
+        source = SHIPPED[str(source)]
     if not user_path(source).exists():
-        raise InputError(f"the robot {source} is neither a file nor one of {', '.join(PRESETS)}")
+        raise InputError(f"the robot {source} is neither a file nor one of {', '.join(PRESETS | SHIPPED)}")
     given = read_document(source).validate(RobotFile)
     return replace(Robot(given.drive), **given.model_dump(exclude_none=True))
