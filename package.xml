@@ -20,7 +20,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
-  <exec_depend>tf2_ros_py</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend condition="$ROS_DISTRO == jazzy">gazebo_msgs</exec_depend>
   <!-- Gazebo, for arena.launch.xml. Jazzy's package has had the Python modules since 0.0.13. -->

@@ -25,7 +25,7 @@ from benchmarks.hosts import leave_only_the_executor, on_host, set_link, two_hos
 from benchmarks.rig import ROOMS, Rig, write_yaml
 from comp_ltl_ros.errors import Code
 
-SILENT = "SIGKILL to policy_executor"  # no command can follow it, so the odometry shows when braking begins
+UNCOMMANDED = ("simulator", "SIGKILL to policy_executor")  # its own time-out brakes it, as the odometry shows
 
 
 def signals(rig, *pairs):
@@ -51,6 +51,7 @@ def base(arena):
             (signal.SIGINT, "planner"),
             (signal.SIGINT, "policy_executor"),
             (signal.SIGTERM, "policy_executor"),
+            (signal.SIGKILL, "policy_executor"),
         )
         yield rig, robot.reset, causes
 
@@ -108,7 +109,7 @@ def measure(rig, mend, causes, args):
     )
     chance = np.random.default_rng(0)
     for name in filter(lambda name: args.only in name, causes):
-        delays, codes, entered = [], set(), 0
+        delays, codes, entered, silent = [], set(), 0, (args.scene, name) == UNCOMMANDED
         for _ in range(args.repeats):
             mend()
             rig.revive()
@@ -120,7 +121,7 @@ def measure(rig, mend, causes, args):
             outcome = mission.wait()
             rig.client.spin_until(lambda: False, 1.5)
             assert outcome.code is not Code.OK
-            delays.append((braking_seen(speeds) if name == SILENT else rest_commanded(commands)) - began)
+            delays.append((braking_seen(speeds) if silent else rest_commanded(commands)) - began)
             if name.startswith(("SIGINT", "SIGTERM", "SIGKILL")):  # or it would not be restarted
                 rig.stack.processes[name.split()[-1]].wait(10)
             codes.add(outcome.code.name)

@@ -2,8 +2,8 @@
 # as params_file. docs/ros.md lists them all.
 /**:
   ros__parameters:
-    pose_source: odometry          # or tf, or model_states
-    enable_stamped_cmd_vel: false  # true if the base takes TwistStamped
+    pose_source: auto              # or odometry, tf or model_states
+    enable_stamped_cmd_vel: auto   # or true for TwistStamped, or false for Twist
     margin: 0.05                   # metres
     detour: 5.0                    # metres that a plan may add to enter one region fewer
     patience: 300.0                # seconds to wait for an event

@@ -13,6 +13,28 @@ from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
 
 
+class Stream:
+    """A subscription that can be read without the executor."""
+
+    def __init__(self, node: Node, subscription: Any) -> None:
+        self.subscription, self._node = subscription, node
+
+    def read(self) -> None:
+        """Pass on the messages that are queued."""
+        for _ in range(self.subscription.qos_profile.depth):
+            if (taken := _take(self.subscription)) is None:
+                break
+            self.subscription.callback(*taken)
+
+    def close(self) -> None:
+        self._node.destroy_subscription(self.subscription)
+
+
+class NeverRun(MutuallyExclusiveCallbackGroup):
+    def can_execute(self, _entity: Any) -> bool:
+        return False
+
+
 class Inputs(MutuallyExclusiveCallbackGroup):
     """While it is not `attentive`, its subscriptions queue their messages until `catch_up`.
 
@@ -23,7 +45,8 @@ class Inputs(MutuallyExclusiveCallbackGroup):
         super().__init__()
         self.attentive = False
         self._node = node
-        self._streams: list[tuple[Any, Callable[[Any, dict], None]]] = []
+        self._streams: list[Stream] = []
+        self._never_run = NeverRun()
         # rclpy makes this subscription for use_sim_time.
         self._clock = next((stream for stream in node.subscriptions if stream.msg_type is Clock), None)
         if self._clock is not None:
@@ -39,16 +62,20 @@ class Inputs(MutuallyExclusiveCallbackGroup):
             on_message(message, monotonic() - max(time() - received, 0.0) * bool(received))
 
         subscription = self._node.create_subscription(kind, topic, deliver, qos, callback_group=self)
-        self._streams.append((subscription, deliver))
+        self._streams.append(Stream(self._node, subscription))
         return str(subscription.topic_name)
+
+    def queue(self, kind: Any, topic: str, on_message: Callable[[Any], None], qos: QoSProfile) -> Stream:
+        """Return a stream that never wakes the node, and that `catch_up` leaves to its owner."""
+        subscription = self._node.create_subscription(
+            kind, topic, lambda message, _info: on_message(message), qos, callback_group=self._never_run
+        )
+        return Stream(self._node, subscription)
 
     def catch_up(self) -> None:
         self._read_clock()
-        for subscription, deliver in self._streams:
-            for _ in range(subscription.qos_profile.depth):
-                if (taken := _take(subscription)) is None:
-                    break
-                deliver(*taken)
+        for stream in self._streams:
+            stream.read()
 
     def can_execute(self, entity: Any) -> bool:
         return self.attentive and entity is not self._clock and bool(super().can_execute(entity))

@@ -26,7 +26,6 @@ REMEDIES = {
     "nav2_msgs": "install ros-jazzy-nav2-msgs, or choose another executor",
     "rclpy": "source ROS 2, or start this through ./run",
     "spot": "install it with `pip install spottl`, or from conda-forge",
-    "tf2_ros": "install ros-jazzy-tf2-ros-py, or choose another pose_source",
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from action_msgs.msg import GoalStatus
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, Pose, Quaternion, Twist, TwistStamped, Wrench
+from geometry_msgs.msg import Point, Pose, Quaternion, Transform, Twist, TwistStamped, Vector3, Wrench
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from comp_ltl_interfaces import msg
@@ -38,6 +38,10 @@ def yaw_of(q: Quaternion) -> float:
 def to_pose(x: float, y: float, yaw: float = 0.0) -> Pose:
     turn = Quaternion(z=math.sin(yaw / 2), w=math.cos(yaw / 2))
     return Pose(position=Point(x=float(x), y=float(y)), orientation=turn)
+
+
+def to_transform(pose: Pose) -> Transform:
+    return Transform(translation=Vector3(x=pose.position.x, y=pose.position.y), rotation=pose.orientation)
 
 
 def to_points(points: np.ndarray, z: float = 0.0) -> list[Point]:

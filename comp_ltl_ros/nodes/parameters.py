@@ -21,11 +21,16 @@ class Parameter:
     least: float = 0.0
 
 
+UNSET = math.nan
 PARAMETERS = {
     "arena": Parameter("", "The arena file, or the name of a shipped example."),
     "robot": Parameter("", "ball, diff_drive or a robot file."),
     "margin": Parameter(DEFAULT_MARGIN, "Metres kept from solids and from regions that are not entered."),
-    "pose_source": Parameter("odometry", "Where the pose comes from.", ("odometry", "tf", "model_states")),
+    "pose_source": Parameter(
+        "auto",
+        "Where the pose comes from; auto: tf, unless the odometry is in the arena's frame.",
+        ("auto", "odometry", "tf", "model_states"),
+    ),
     "localiser_topic": Parameter("amcl_pose", "The localiser's PoseWithCovarianceStamped."),
     "model_name": Parameter("robot", "The robot's name in model_states."),
     "timeout": Parameter(0.2, "Seconds without a pose or a node after which the robot brakes.", least=0.01),
@@ -42,11 +47,13 @@ PARAMETERS = {
     "skills": Parameter("", "A file from comp-ltl train; empty for the shipped skills."),
     "tasks": Parameter("", "A file of graded tasks, whose names execute_skills then accepts."),
     "device": Parameter("auto", "Where the skills run.", ("auto", "cpu", "cuda")),
-    "enable_stamped_cmd_vel": Parameter(False, "Whether cmd_vel is a TwistStamped rather than a Twist."),
+    "enable_stamped_cmd_vel": Parameter(
+        "auto", "Whether cmd_vel is a TwistStamped; auto: if the base takes that.", ("auto", "true", "false")
+    ),
     "scan_timeout": Parameter(0.25, "Seconds without a scan after which the robot brakes.", least=0.01),
-    "laser_x": Parameter(0.0, "Metres by which the laser is ahead of the robot's centre.", least=-math.inf),
-    "laser_y": Parameter(0.0, "Metres by which it is to the left.", least=-math.inf),
-    "laser_yaw": Parameter(0.0, "Radians by which it is turned to the left.", least=-math.inf),
+    "laser_x": Parameter(UNSET, "Metres by which the laser is ahead of the robot's centre.", least=-math.inf),
+    "laser_y": Parameter(UNSET, "Metres by which it is to the left.", least=-math.inf),
+    "laser_yaw": Parameter(UNSET, "Radians by which it is turned to the left.", least=-math.inf),
     "simulator": Parameter("gazebo", "The simulator.", ("gazebo", "builtin")),
     "laser": Parameter("auto", "Whether to simulate one; auto: on wheels only.", ("auto", "true", "false")),
     "gui": Parameter(False, "Whether to open Gazebo's window."),
@@ -77,6 +84,8 @@ def parameter(node: Node, name: str) -> Any:
         raise InputError(f"the parameter {name} must be {KINDS[kind]}, not {value!r}")
     if known.choices and value not in known.choices:
         raise InputError(f"the parameter {name} must be one of {', '.join(known.choices)}, not {value!r}")
+    if known.default is UNSET and math.isnan(value):
+        return value
     if kind is float and not (known.least <= value and (math.isfinite(value) or name == "patience")):
         least = f" of at least {known.least:g}" if math.isfinite(known.least) else ""
         raise InputError(f"the parameter {name} must be a finite number{least}, not {value:g}")

@@ -63,6 +63,8 @@ class PolicyExecutor(ArenaNode):
         self._discovered = monotonic() + DISCOVERY_TIME
 
     def watch(self) -> None:
+        if not self.busy:
+            self._motors.find_base()
         if self._poses.stale:
             self._motors.brake(blind=True)
         if self._goal and self._outage.too_long(fault := self._fault()) and monotonic() > self._discovered:
@@ -81,6 +83,10 @@ class PolicyExecutor(ArenaNode):
 
     def give_up(self, error: MissionError) -> None:
         self._server.end_all(error)
+
+    def destroy_node(self) -> None:
+        self._motors.close()
+        super().destroy_node()
 
     def _fault(self) -> MissionError | None:
         fault = self._poses.fault() or self._scans.fault() or self._motors.fault()

@@ -9,10 +9,10 @@ from typing import Any
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.time import Time
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.nodes.arena_node import ArenaNode
+from comp_ltl_ros.nodes.frames import FrameError, Frames
 from comp_ltl_ros.nodes.messages import LATCHED, NEWEST, seconds, yaw_of
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.world.dynamics import State
@@ -35,11 +35,11 @@ class PoseSource:
     """
 
     def __init__(self, node: ArenaNode, on_pose: Callable[[float, State], None], *, depth: int) -> None:
-        self.base_frame = ""
+        self.base_frame = "base_link"  # until the odometry names it
+        self.frames = Frames(node)
         self.reported_error = 0.0
         self._localiser_error = 0.0
         self.next_expected = math.inf  # the stamp that the next pose should have
-        self.tf: Any = None  # the tf2_ros buffer, if that is the source
         self._node, self._on_pose = node, on_pose
         self._timeout = parameter(node, "timeout")
         self._give_up = parameter(node, "give_up")
@@ -51,8 +51,8 @@ class PoseSource:
         self._refusal: MissionError | None = None
 
         qos = QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
-        source = parameter(node, "pose_source")
-        if source == "model_states":
+        self._source = parameter(node, "pose_source")
+        if self._source == "model_states":
             from gazebo_msgs.msg import ModelStates
 
             self._model = parameter(node, "model_name")
@@ -62,11 +62,6 @@ class PoseSource:
         topic = parameter(node, "localiser_topic")
         for reports in (LATCHED, NEWEST):  # AMCL latches its last pose, and other localisers do not
             node.inputs.listen(PoseWithCovarianceStamped, topic, self._on_localiser, reports)
-        if source == "tf":
-            import tf2_ros
-
-            self.tf, self._tf_error = tf2_ros.Buffer(), tf2_ros.TransformException
-            self._listener = tf2_ros.TransformListener(self.tf, node)
 
     @property
     def stale(self) -> bool:
@@ -86,8 +81,7 @@ class PoseSource:
             if math.isinf(self._received):
                 hint = "check the namespace, ROS_DOMAIN_ID and ROS_AUTOMATIC_DISCOVERY_RANGE"
                 return MissionError(f"no pose has come on {self._topic}; {hint}", Code.NO_POSE)
-            source = f"tf or {self._topic}" if self.tf else self._topic
-            return MissionError(f"the pose is stale: nothing new comes from {source}", Code.NO_POSE)
+            return MissionError(f"the pose is stale: nothing new comes from {self._topic}", Code.NO_POSE)
         if abs(self._age) > MAX_AGE:
             side = "behind" if self._age > 0 else "ahead of"
             hint = "check use_sim_time, and that the hosts' clocks agree"
@@ -99,42 +93,52 @@ class PoseSource:
     def _now(self) -> float:
         now = self._node.get_clock().now().nanoseconds * 1e-9
         if now < self._clock - self._timeout:
-            self._jumped_back, self._stamp = monotonic(), -math.inf
+            self._start_again()
         if now != self._clock:
             self._clock, self._clock_moved = now, monotonic()
         return float(now)
+
+    def _start_again(self) -> None:
+        """Forget what was learnt before time jumped back, as it does when a simulator is reset."""
+        self._jumped_back, self._stamp = monotonic(), -math.inf
+        self.frames.forget_motion()
 
     def _on_localiser(self, report: PoseWithCovarianceStamped, _arrival: float) -> None:
         self._localiser_error = position_error(report.pose.covariance)
 
     def _on_odometry(self, odometry: Odometry, arrival: float) -> None:
-        self.base_frame = odometry.child_frame_id.lstrip("/")
-        frame, header, pose = self._node.arena.frame.lstrip("/"), odometry.header, odometry.pose.pose
-        position, orientation = pose.position, pose.orientation
-        if self.tf is not None:  # the velocity still comes from the odometry
-            try:
-                found = self.tf.lookup_transform(frame, self.base_frame, Time())
-            except self._tf_error as error:
-                cause = f"tf has no transform from {frame} to {self.base_frame}: {error}"
-                self._refusal = MissionError(cause, Code.WRONG_FRAME)
-                return
-            header, position, orientation = (
-                found.header,
-                found.transform.translation,
-                found.transform.rotation,
-            )
-        if header.frame_id.lstrip("/") != frame:
-            self._refusal = MissionError(
-                f"the poses on {self._topic} are in the frame '{header.frame_id}', and the arena is in "
-                f"'{frame}'; set pose_source to tf, or change `frame` in the arena file",
-                Code.WRONG_FRAME,
-            )
+        self.base_frame = odometry.child_frame_id.lstrip("/") or self.base_frame
+        frame, given = self._node.arena.frame.lstrip("/"), odometry.header.frame_id.lstrip("/")
+        now, pose, twist = self._now(), odometry.pose.pose, odometry.twist.twist
+        stamp, forward = seconds(odometry.header.stamp) or now, complex(twist.linear.x, twist.linear.y)
+        mismatch = f"the poses on {self._topic} are in the frame '{given}', and the arena is in '{frame}'"
+        if given == frame and self._source != "tf":
+            position, yaw = complex(pose.position.x, pose.position.y), yaw_of(pose.orientation)
+            reported = position_error(odometry.pose.covariance)
+        elif self._source == "odometry":
+            hint = "set pose_source to auto, or change `frame` in the arena file"
+            self._refusal = MissionError(f"{mismatch}; {hint}", Code.WRONG_FRAME)
             return
-        yaw, twist = yaw_of(orientation), odometry.twist.twist
-        velocity = complex(twist.linear.x, twist.linear.y) * cmath.exp(1j * yaw)
-        state = State(position.x, position.y, yaw, velocity.real, velocity.imag, twist.angular.z)
-        reported = position_error(odometry.pose.covariance) if self.tf is None else 0.0
-        self._accept(seconds(header.stamp) or self._now(), state, arrival, reported)
+        else:
+            try:
+                (position, yaw), reported = self._from_tf(frame, stamp, forward, twist.angular.z), 0.0
+            except FrameError as error:
+                cause = f"{mismatch}, but {error}" if given != frame else str(error)
+                hint = "is the localiser running, and has it been given the initial pose?"
+                self._refusal = MissionError(f"{cause}; {hint}", Code.WRONG_FRAME)
+                return
+        velocity = forward * cmath.exp(1j * yaw)
+        state = State(position.real, position.imag, yaw, velocity.real, velocity.imag, twist.angular.z)
+        self._accept(stamp, state, arrival, reported)
+
+    def _from_tf(self, frame: str, time: float, forward: complex, turn_rate: float) -> tuple[complex, float]:
+        """Return the position and the yaw. tf often trails the odometry, whose velocity bridges the gap."""
+        matrix, stamp = self.frames.place(self.base_frame, frame, time)
+        late = 0.0 if stamp is None else time - stamp
+        if abs(late) > self._timeout:
+            raise FrameError(f"tf's transform to '{self.base_frame}' is {abs(late):.1f} s off the odometry")
+        yaw, turn = math.atan2(matrix[1, 0], matrix[0, 0]), turn_rate * late
+        return complex(*matrix[:2, 3]) + forward * late * cmath.exp(1j * (yaw + turn / 2)), yaw + turn
 
     def _on_model_states(self, states: Any, arrival: float) -> None:
         if self._model not in states.name:
@@ -158,7 +162,7 @@ class PoseSource:
             return
         self._refusal, now = None, self._now()
         if stamp < self._stamp - self._timeout:
-            self._jumped_back = monotonic()
+            self._start_again()
         elif stamp <= self._stamp:  # a repeated pose is no sign of life
             return
         self.next_expected = stamp + (stamp - self._stamp)

@@ -15,7 +15,7 @@ from std_msgs.msg import Header
 
 from comp_ltl_ros.errors import InputError, MissionError
 from comp_ltl_ros.nodes.arena_node import ArenaNode
-from comp_ltl_ros.nodes.messages import command_topic, to_pose, to_stamp, yaw_of
+from comp_ltl_ros.nodes.messages import command_topic, to_pose, to_stamp, to_transform, yaw_of
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.sim.base import COMMAND_TIMEOUT, REPORT_PERIOD, SCAN_PERIOD
 from comp_ltl_ros.sim.builtin import LASER_RANGE, Simulator
@@ -40,14 +40,16 @@ class SimulatorNode(ArenaNode):
         self._clocks = self.create_publisher(ClockMessage, "/clock", 1)
         self._odometry = self.create_publisher(Odometry, "odom", 10)
         self._scans = self.create_publisher(LaserScan, "scan", 10) if laser else None
-        kind, topic = command_topic(self.robot.drive, parameter(self, "enable_stamped_cmd_vel"))
+        kind, topic = command_topic(self.robot.drive, parameter(self, "enable_stamped_cmd_vel") == "true")
         self.create_subscription(kind, topic, self._on_command, 1)
         self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose, 1)
-        self._tf: Any = None
-        if parameter(self, "publish_tf") or parameter(self, "pose_source") == "tf":
-            import tf2_ros
+        wanted = {"/tf": parameter(self, "publish_tf"), "tf": parameter(self, "pose_source") == "tf"}
+        topics = {self.resolve_topic_name(topic) for topic in wanted if wanted[topic]}
+        self._tf = []
+        if topics:
+            from tf2_msgs.msg import TFMessage
 
-            self._tf = tf2_ros.TransformBroadcaster(self)
+            self._tf = [self.create_publisher(TFMessage, topic, 100) for topic in topics]
         self._world: Gazebo | PacedSimulator
         if parameter(self, "simulator") == "gazebo":
             self._choose_partition()
@@ -75,11 +77,10 @@ class SimulatorNode(ArenaNode):
         odometry.pose.pose = to_pose(state.x, state.y, state.yaw)
         velocity, twist = complex(state.vx, state.vy) * cmath.exp(-1j * state.yaw), odometry.twist.twist
         twist.linear.x, twist.linear.y, twist.angular.z = velocity.real, velocity.imag, float(state.turn_rate)
-        if self._tf:
+        for tf in self._tf:
             moved = TransformStamped(header=odometry.header, child_frame_id=BASE_FRAME)
-            moved.transform.translation.x, moved.transform.translation.y = float(state.x), float(state.y)
-            moved.transform.rotation = odometry.pose.pose.orientation
-            self._tf.sendTransform(moved)
+            moved.transform = to_transform(odometry.pose.pose)
+            tf.publish(tf.msg_type(transforms=[moved]))
         self._odometry.publish(odometry)
 
     def publish_scan(self, time: float, scan: Scan) -> None:

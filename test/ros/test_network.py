@@ -27,21 +27,32 @@ with robust_transport():
     rclpy.init()
     node = rclpy.create_node("probe")
 """
+ORDINARY_START = START.replace("with robust_transport():", "if True:")
 # Discovery's multicast group is 239.255.0.1.
 REPORT = "print(shares_memory(), '0100FFEF' in open('/proc/self/net/igmp').read())"
 LISTEN = """
 node.create_subscription(String, "text", lambda message: None, 1)
+node.create_subscription(String, "command", lambda message: None, 1)
 rclpy.spin(node)
 """
-STALL_AND_PUBLISH = f"""
+# The link stalls, and the sender's buffer fills. Only then does the base on the same host get a command.
+STALL_AND_COMMAND = f"""
 import subprocess
-publisher = node.create_publisher(String, "text", 1)
-while not publisher.get_subscription_count():
+texts, commands = node.create_publisher(String, "text", 1), node.create_publisher(String, "command", 1)
+while not texts.get_subscription_count() or commands.get_subscription_count() < 2:
     rclpy.spin_once(node, timeout_sec=0.05)
 subprocess.run("tc qdisc add dev wire root tbf rate 8bit burst 2000 limit 100mb".split(), check=True)
 for _ in range({3 * BUFFER // 1000}):
-    publisher.publish(String(data=1000 * "x"))
+    texts.publish(String(data=1000 * "x"))
+for _ in range(10):
+    commands.publish(String(data="stop"))
+    rclpy.spin_once(node, timeout_sec=0.05)
 subprocess.run("tc -json -statistics qdisc show dev wire".split(), check=True)
+"""
+OBEY = """
+import os
+node.create_subscription(String, "command", lambda message: os._exit(7), 1)
+rclpy.spin(node)
 """
 
 
@@ -129,6 +140,18 @@ def test_a_profile_that_comes_too_late_is_an_error_and_not_a_multicast(hosts):
     assert "error creating node" in errors, output
 
 
+@pytest.mark.parametrize(
+    "settings", [{RANGE: "LOCALHOST"}, {RANGE: "SUBNET", "ROS_LOCALHOST_ONLY": "1"}], ids=str
+)
+def test_the_environment_is_restored_so_that_later_children_can_start_ros(hosts, settings):
+    child = f"subprocess.call([sys.executable, '-c', {ORDINARY_START!r}])"
+    program = (
+        f"import os, subprocess, sys; before = dict(os.environ){START}print(os.environ == before, {child})"
+    )
+    output, errors = run_on(hosts[0], program, settings)
+    assert output == "True 0\n", errors
+
+
 def test_a_static_peer_that_cannot_be_found_is_named(hosts):
     _, errors = run_on(hosts[0], START, {RANGE: "LOCALHOST", "ROS_STATIC_PEERS": "10.77.0.2;no..host"})
     assert "InputError: a host of ROS_STATIC_PEERS=10.77.0.2;no..host" in errors
@@ -137,13 +160,16 @@ def test_a_static_peer_that_cannot_be_found_is_named(hosts):
 @pytest.mark.parametrize(
     "settings", [{RANGE: "SUBNET"}, {RANGE: "LOCALHOST", "ROS_STATIC_PEERS": "10.77.0.1;10.77.0.2;"}], ids=str
 )
-def test_a_stalled_link_to_a_listener_does_not_block_the_publisher(hosts, settings):
+def test_a_stalled_link_to_a_listener_holds_up_neither_the_publisher_nor_its_commands(hosts, settings):
     robot, desk = hosts
     listener = start_on(desk, START + LISTEN, settings)
+    base = start_on(robot, ORDINARY_START + OBEY, settings)
     try:
-        output, errors = run_on(robot, START + STALL_AND_PUBLISH, settings)
+        output, errors = run_on(robot, START + STALL_AND_COMMAND, settings)
+        assert output, errors
+        assert base.wait(HUNG / 10) == 7
     finally:
-        listener.kill()
-        listener.wait()
-    assert output, errors
+        for process in (listener, base):
+            process.kill()
+            process.wait()
     assert 100_000 < json.loads(output)[0]["backlog"] < 3 * BUFFER  # the socket filled, and dropped the rest

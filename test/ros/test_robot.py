@@ -2,14 +2,14 @@
 
 import math
 import random
+import signal
 
 import pytest
-from geometry_msgs.msg import TransformStamped, Twist, TwistStamped
+from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import LaserScan
 
-from benchmarks.foreign_base import FAULTS, Base, spoil
-from benchmarks.rig import ROOMS, Rig, write_parameters
+from benchmarks.foreign_base import FAULTS, TURTLEBOTS, Base, spoil
+from benchmarks.rig import Rig, write_parameters, write_yaml
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.nodes.messages import to_pose
 
@@ -66,28 +66,37 @@ def test_noisy_poses_write_no_extra_letters(rig):
     assert [set(letter) for letter in word] == [set(), {"kitchen"}, set(), {"dropoff"}]
 
 
-def test_a_base_that_wants_twist_stamped_is_diagnosed(rig):
+def test_commands_are_of_the_type_that_the_base_takes(rig):
     rig.node.destroy_subscription(rig.base.listener)
     with rig.another_client() as other:  # Fast DDS lets a participant have only one type on a topic
-        other.node.create_subscription(TwistStamped, "cmd_vel", print, 1)
-        rig.until(lambda: "TwistStamped" in rig.health["/policy_executor"][1])
-        outcome = rig.finish(rig.client.send("F kitchen"), Code.WRONG_COMMAND_TYPE)
+        commands = []
+        other.node.create_subscription(TwistStamped, "cmd_vel", commands.append, 1)
+        rig.client.send("F kitchen")
+        rig.until(lambda: other.spin_until(lambda: commands, 0.01))
+        rig.client.stop()
     rig.base.listener = rig.node.create_subscription(Twist, "cmd_vel", rig.base.on_command, 1)
-    assert "wants TwistStamped" in outcome.message
-    assert "enable_stamped_cmd_vel to true" in outcome.message
+    assert commands[0].header.stamp.sec > 0
 
 
-def test_a_twist_stamped_base_with_a_turned_laser_goes_round_a_crate(rooms_file, tmp_path):
-    def turn_round(scan):
-        half = len(scan.ranges) // 2
-        scan.ranges = scan.ranges[half:] + scan.ranges[:half]
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL], ids=lambda number: number.name)
+def test_the_backstop_stops_a_base_whose_executor_is_frozen_or_killed(rig, number):
+    mission, executor = rig.send_and_speed_up("F far & G !pit"), rig.stack.processes["policy_executor"]
+    executor.send_signal(number)
+    rig.wait_for_rest()
+    rig.finish(mission, Code.NODE_LOST)
+    executor.send_signal(signal.SIGCONT)
+    assert (rig.base.command, rig.base.simulator.state.x < 3.7) == ((0, 0), True)
 
-    world = ROOMS | {"obstacles": [{"circle": [1.4, 1.4, 0.15]}]}
-    with robot_rig(rooms_file, tmp_path, enable_stamped_cmd_vel=True, laser_yaw=math.pi) as rig:
-        base = Base(rig, TwistStamped, world)
-        base.tamper = spoil(LaserScan, turn_round)
-        rig.finish(rig.client.send("F dropoff"))
-        assert (rig.visited()[-1], base.simulator.touched) == ("dropoff", False)
+
+@pytest.mark.parametrize("name", ["turtlebot3_burger", "turtlebot4"])
+def test_a_turtlebot_in_a_namespace_passes_a_box_with_no_parameter_set(name, tmp_path):
+    goal = {"name": "goal", "rectangle": [1.3, 0, 3, 2]}
+    arena = {"bounds": [0, 0, 3, 2], "start": [0.5, 1], "regions": [goal]}
+    file = write_yaml(tmp_path / "arena.yaml", arena)
+    with Rig(file, file="robot.launch.xml", robot=name, namespace="tb") as rig:
+        base = Base(rig, TURTLEBOTS[name], arena | {"obstacles": [{"circle": [1.1, 1.12, 0.05]}]})
+        rig.finish(rig.client.send("F goal"))
+        assert (base.simulator.state.x > 1.3, base.simulator.touched) == (True, False)
 
 
 def test_a_missing_clock_is_named(rooms_file, tmp_path):
@@ -97,29 +106,6 @@ def test_a_missing_clock_is_named(rooms_file, tmp_path):
     ) as rig:
         rig.until(lambda: len(rig.health) == 3)
         assert "/clock is missing" in rig.finish(rig.client.send("F kitchen"), Code.NO_CLOCK).message
-
-
-def test_the_pose_comes_from_tf(rooms_file, tmp_path):
-    tf2_ros = pytest.importorskip("tf2_ros")
-    with robot_rig(rooms_file, tmp_path, pose_source="tf") as rig:
-        base, broadcaster = Base(rig), tf2_ros.TransformBroadcaster(rig.node)
-
-        def drift(odometry):
-            """Put the odometry in a frame 3 m off the map's, and correct it as a localiser would."""
-            odometry.header.frame_id = "odom"
-            position = odometry.pose.pose.position
-            position.x -= 3
-            moved = TransformStamped(header=odometry.header, child_frame_id="base_link")
-            moved.transform.translation.x, moved.transform.translation.y = position.x, position.y
-            moved.transform.rotation = odometry.pose.pose.orientation
-            correction = TransformStamped(child_frame_id="odom")
-            correction.header.frame_id, correction.header.stamp = "map", odometry.header.stamp
-            correction.transform.translation.x = 3.0
-            broadcaster.sendTransform([correction, moved])
-
-        base.tamper = spoil(Odometry, drift)
-        rig.finish(rig.client.send("F kitchen"))
-        assert math.dist(base.simulator.state[:2], (1.6, 0.8)) < 0.3
 
 
 def test_the_pose_comes_from_model_states(rooms_file, tmp_path):
@@ -142,8 +128,9 @@ def test_the_pose_comes_from_model_states(rooms_file, tmp_path):
 
 
 def test_the_simulator_serves_tf_when_that_is_the_pose_source(rooms_file, tmp_path):
-    pytest.importorskip("tf2_ros")
     parameters = write_parameters(tmp_path / "params.yaml", pose_source="tf")
-    with Rig(rooms_file, simulator="builtin", robot="diff_drive", params_file=parameters) as rig:
+    with Rig(
+        rooms_file, simulator="builtin", robot="diff_drive", params_file=parameters, namespace="one", speed=3
+    ) as rig:
         rig.finish(rig.client.send("F pickup"))
         assert rig.visited() == ["pickup"]
