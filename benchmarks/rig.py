@@ -56,6 +56,8 @@ def write_parameters(path: Path, **parameters) -> Path:
 class Rig(ExitStack):
     """A launch, a client for it, and a record of the odometry and the commands."""
 
+    tracked_topic = "odom"
+
     def __init__(self, arena, *, file="arena.launch.xml", domain=None, **arguments):
         super().__init__()
         self.arena = load_arena(arena)
@@ -69,7 +71,7 @@ class Rig(ExitStack):
         self.enter_context(self.stack)
         self.client = self.enter_context(self.another_client())
         self.node = self.client.node
-        self.node.create_subscription(Odometry, "odom", self._on_odometry, 1000)
+        self.node.create_subscription(Odometry, self.tracked_topic, self._on_odometry, 1000)
         self.command_feed = self.node.create_subscription(Wrench, "cmd_force", self.commands.append, 1000)
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         self._places = self.node.create_publisher(PoseWithCovarianceStamped, "initialpose", 1)

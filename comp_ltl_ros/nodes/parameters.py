@@ -58,10 +58,19 @@ PARAMETERS = {
     "laser": Parameter("auto", "Whether to simulate one; auto: on wheels only.", ("auto", "true", "false")),
     "gui": Parameter(False, "Whether to open Gazebo's window."),
     "speed": Parameter(1.0, "Simulated seconds a second.", least=0.01),
+    "pose_noise": Parameter(0.0, "Standard deviation of each simulated pose, in metres and radians."),
+    "pose_drift": Parameter(0.0, "Standard deviation in metres of an error of position that wanders slowly."),
+    "pose_jump": Parameter(0.0, "The most metres by which a correction moves the reported position at once."),
+    "odometry_error": Parameter(
+        0.0, "The fraction by which reported speeds are too high. It also adds noise."
+    ),
+    "delay": Parameter(0.0, "Simulated seconds before a command takes effect."),
+    "report_covariance": Parameter(False, "Whether the odometry says how large its noise and drift are."),
+    "seed": Parameter(0, "The seed of the simulated errors."),
     "publish_tf": Parameter(False, "Whether the simulator also puts the pose on /tf."),
     "stamp_sim_time": Parameter(True, "Whether the simulator stamps its messages with simulated time."),
 }
-KINDS = {bool: "true or false", float: "a number", str: "text"}
+KINDS = {bool: "true or false", float: "a number", int: "a whole number", str: "text"}
 
 
 def parameter(node: Node, name: str) -> Any:
@@ -86,7 +95,7 @@ def parameter(node: Node, name: str) -> Any:
         raise InputError(f"the parameter {name} must be one of {', '.join(known.choices)}, not {value!r}")
     if known.default is UNSET and math.isnan(value):
         return value
-    if kind is float and not (known.least <= value and (math.isfinite(value) or name == "patience")):
+    if kind in (float, int) and not (known.least <= value and (math.isfinite(value) or name == "patience")):
         least = f" of at least {known.least:g}" if math.isfinite(known.least) else ""
         raise InputError(f"the parameter {name} must be a finite number{least}, not {value:g}")
     return value

@@ -21,15 +21,20 @@ from comp_ltl_ros.sim.base import COMMAND_TIMEOUT, REPORT_PERIOD, SCAN_PERIOD
 from comp_ltl_ros.sim.builtin import LASER_RANGE, Simulator
 from comp_ltl_ros.sim.gazebo import Gazebo
 from comp_ltl_ros.sim.gazebo_world import world_sdf
+from comp_ltl_ros.sim.sensors import Disturbance, Sensors
 from comp_ltl_ros.world.arena import Pose
 from comp_ltl_ros.world.dynamics import Command, State
 from comp_ltl_ros.world.scan import Scan
 
 BASE_FRAME = "base_link"
+ERRORS = ("pose_noise", "pose_drift", "pose_jump", "odometry_error", "delay", "report_covariance")
 
 
 class SimulatorNode(ArenaNode):
-    """Its odometry is the true pose in the arena's frame. `initialpose` puts the robot down elsewhere."""
+    """`odom` has the sensed pose in the arena's frame, and `ground_truth` the true one.
+
+    `initialpose` puts the robot down elsewhere.
+    """
 
     def __init__(self) -> None:
         super().__init__("simulator")
@@ -39,6 +44,9 @@ class SimulatorNode(ArenaNode):
         self._warming_up = laser  # a robot that reports before its laser works would be taken to have a fault
         self._clocks = self.create_publisher(ClockMessage, "/clock", 1)
         self._odometry = self.create_publisher(Odometry, "odom", 10)
+        self._truth = self.create_publisher(Odometry, "ground_truth", 10)
+        disturbance = Disturbance(**{name: parameter(self, name) for name in ERRORS})
+        self._sensors = Sensors(disturbance, parameter(self, "seed"))
         self._scans = self.create_publisher(LaserScan, "scan", 10) if laser else None
         kind, topic = command_topic(self.robot.drive, parameter(self, "enable_stamped_cmd_vel") == "true")
         self.create_subscription(kind, topic, self._on_command, 1)
@@ -53,12 +61,12 @@ class SimulatorNode(ArenaNode):
         self._world: Gazebo | PacedSimulator
         if parameter(self, "simulator") == "gazebo":
             self._choose_partition()
-            sdf = world_sdf(self.arena, self.robot, start, laser=laser, speed=speed)
+            sdf = world_sdf(self.arena, self.robot, start, laser=laser, speed=speed, delay=disturbance.delay)
             self._world = Gazebo(sdf, self.publish_state, self.publish_scan, gui=parameter(self, "gui"))
         elif parameter(self, "gui"):
             raise InputError("the built-in simulator has no window; use rviz:=true")
         else:
-            self._world = PacedSimulator(self, start, laser=laser, speed=speed)
+            self._world = PacedSimulator(self, start, laser=laser, speed=speed, delay=disturbance.delay)
 
     def watch(self) -> None:
         if isinstance(self._world, Gazebo) and not self._world.running:
@@ -73,15 +81,16 @@ class SimulatorNode(ArenaNode):
         if self._warming_up:
             return
         self._clocks.publish(ClockMessage(clock=to_stamp(time)))
-        odometry = Odometry(header=self._header(time, self.arena.frame), child_frame_id=BASE_FRAME)
-        odometry.pose.pose = to_pose(state.x, state.y, state.yaw)
-        velocity, twist = complex(state.vx, state.vy) * cmath.exp(-1j * state.yaw), odometry.twist.twist
-        twist.linear.x, twist.linear.y, twist.angular.z = velocity.real, velocity.imag, float(state.turn_rate)
+        header = self._header(time, self.arena.frame)
+        odometry = _to_odometry(header, self._sensors.sense(time, state))
+        odometry.pose.covariance[0] = odometry.pose.covariance[7] = self._sensors.reported_deviation**2
         for tf in self._tf:
-            moved = TransformStamped(header=odometry.header, child_frame_id=BASE_FRAME)
+            moved = TransformStamped(header=header, child_frame_id=BASE_FRAME)
             moved.transform = to_transform(odometry.pose.pose)
             tf.publish(tf.msg_type(transforms=[moved]))
         self._odometry.publish(odometry)
+        if self._truth.get_subscription_count():
+            self._truth.publish(_to_odometry(header, state))
 
     def publish_scan(self, time: float, scan: Scan) -> None:
         self._warming_up = False
@@ -126,15 +135,23 @@ class SimulatorNode(ArenaNode):
             self.get_logger().error(f"the robot stays where it is: {error}")
 
 
+def _to_odometry(header: Header, state: State) -> Odometry:
+    odometry = Odometry(header=header, child_frame_id=BASE_FRAME)
+    odometry.pose.pose = to_pose(state.x, state.y, state.yaw)
+    velocity, twist = complex(state.vx, state.vy) * cmath.exp(-1j * state.yaw), odometry.twist.twist
+    twist.linear.x, twist.linear.y, twist.angular.z = velocity.real, velocity.imag, float(state.turn_rate)
+    return odometry
+
+
 class PacedSimulator:
     """The built-in simulator, stepped by a timer of the node.
 
     Faster than real time, it gives a controller as long to answer a pose as it would have in real time.
     """
 
-    def __init__(self, node: SimulatorNode, start: Pose, *, laser: bool, speed: float) -> None:
+    def __init__(self, node: SimulatorNode, start: Pose, *, laser: bool, speed: float, delay: float) -> None:
         self._node, self._laser = node, laser
-        self._simulator = Simulator(node.arena, node.robot, start)
+        self._simulator = Simulator(node.arena, node.robot, start, disturbance=Disturbance(delay=delay))
         self._command: tuple[Command | None, float] = (None, 0.0)
         self._scanned = -math.inf
         self._answer_due = -math.inf  # on the steady clock

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import deque
 from typing import Any
 
 from comp_ltl_ros.sim import gazebo_names as names
@@ -18,6 +19,8 @@ class Drive:
 
     def configure(self, entity: int, sdf: Any, ecm: Any, _events: Any) -> None:
         self._robot = Robot(**json.loads(sdf.get_string("robot")))
+        self._delay = float(sdf.get_string("delay"))
+        self._pending: deque[tuple[Command, float]] = deque()  # each with the time at which it takes effect
         self._model = sim.Model(entity)
         self._body = sim.Link(self._model.link_by_name(ecm, "body"))
         self._body.enable_velocity_checks(ecm, True)
@@ -44,6 +47,10 @@ class Drive:
         place, self._place = self._place, None
         if place is not None:
             self._model.set_world_pose_cmd(ecm, maths.Pose3d(place.x, place.y, 0, 0, 0, place.z))
+        while (
+            self._pending and not 0 < self._pending[0][1] - self._time <= self._delay + dt
+        ):  # or time was reset
+            self._command = self._pending.popleft()
         command, given = self._command
         if not 0 <= self._time - given <= COMMAND_TIMEOUT:
             command = brake(self._robot, state)
@@ -53,7 +60,7 @@ class Drive:
             self._turn_wheels(ecm, command, dt)
 
     def _on_command(self, message: Any) -> None:
-        self._command = ((message.x, message.y), self._time)
+        self._pending.append(((message.x, message.y), self._time + self._delay))
 
     def _on_place(self, message: Any) -> None:
         self._place = message

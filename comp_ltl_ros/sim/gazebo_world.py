@@ -22,8 +22,13 @@ MARKER_SIZE = 0.5
 FLOOR_COLOUR, WALL_COLOUR, ROBOT_COLOUR = (0.62, 0.62, 0.6), (0.3, 0.3, 0.33), (0.9, 0.3, 0.1)
 
 
-def world_sdf(arena: Arena, robot: Robot, start: Pose, *, laser: bool = False, speed: float = 1.0) -> str:
-    """Return the world. `speed` is its real-time factor. A laser needs a Gazebo that can render."""
+def world_sdf(
+    arena: Arena, robot: Robot, start: Pose, *, laser: bool = False, speed: float = 1.0, delay: float = 0.0
+) -> str:
+    """Return the world. A laser needs a Gazebo that can render.
+
+    `speed` is the real-time factor, and `delay` the simulated seconds before a command takes effect.
+    """
     check_drive(robot)
     root = Element("sdf", version="1.9")
     world = SubElement(root, "world", name="arena")
@@ -49,7 +54,7 @@ def world_sdf(arena: Arena, robot: Robot, start: Pose, *, laser: bool = False, s
     _add_floor_and_walls(world, arena, wall_height)
     for index, (region, colour) in enumerate(zip(arena.regions, region_colours(arena), strict=True)):
         _add_region(world, arena, index, region, colour, wall_height)
-    _add_robot(world, robot, start, laser)
+    _add_robot(world, robot, start, laser, delay)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -133,7 +138,7 @@ def _add_region(
         _add_part(link, shape, {shape: markers[shape]}, (*centre, above + size / 2), colour=colour)
 
 
-def _add_robot(world: Element, robot: Robot, start: Pose, laser: bool) -> None:
+def _add_robot(world: Element, robot: Robot, start: Pose, laser: bool, delay: float) -> None:
     x, y, yaw = start
     model = _add(world, "model", {"pose": (x, y, 0, 0, 0, yaw)}, name="robot")
     radius = robot.radius
@@ -157,7 +162,11 @@ def _add_robot(world: Element, robot: Robot, start: Pose, laser: bool) -> None:
             "lidar": {"scan": {"horizontal": sweep}, "range": {"min": radius / 4, "max": LASER_RANGE}},
         }
         _add(body, "sensor", sensor, name="laser", type="gpu_lidar")
-    drive = {"module_name": "comp_ltl_ros.sim.gazebo_plugin", "robot": json.dumps(asdict(robot))}
+    drive = {
+        "module_name": "comp_ltl_ros.sim.gazebo_plugin",
+        "robot": json.dumps(asdict(robot)),
+        "delay": delay,
+    }
     _add_system(model, "python-system-loader", "PythonSystemLoader", drive)
 
 
