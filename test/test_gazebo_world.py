@@ -36,6 +36,16 @@ def test_regions_are_coloured_and_marked_but_not_solid():
     assert {colour.text for colour in blue_box.iter("diffuse")} == {"0 0 1 1"}
 
 
+def test_gazebos_own_diff_drive_turns_the_wheels_within_the_robots_limits():
+    robot = world_of(load_arena("paper_arena"), "diff_drive").find(".//model[@name='robot']")
+    drive = {
+        setting.tag: setting.text for setting in robot.find("plugin[@name='gz::sim::systems::DiffDrive']")
+    }
+    assert [drive["left_joint"], drive["right_joint"]] == [joint.get("name") for joint in robot.iter("joint")]
+    assert drive["wheel_radius"] == robot.findtext("link[@name='left_wheel']/collision//radius")
+    assert (drive["min_linear_acceleration"], drive["max_angular_velocity"]) == ("-1.5", "2.0")
+
+
 def test_the_world_fetches_nothing():
     assert not world_of(load_arena("paper_arena"), "diff_drive").findall(".//uri")
 

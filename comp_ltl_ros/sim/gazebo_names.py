@@ -11,9 +11,7 @@ COMMAND_TOPIC = "/model/robot/command"  # Vector2d: a command of world.dynamics
 PLACE_TOPIC = "/model/robot/place"  # Vector3d: x, y and yaw at which to put the robot down
 STATE_TOPIC = "/model/robot/state"  # Double_V: the time, then the fields of a true world.dynamics.State
 SCAN_TOPIC = "/model/robot/scan"
-
-WHEEL_JOINTS = ("left", "right")
-WHEEL_RADIUS, WHEEL_SEPARATION = 0.3, 1.35  # in robot radii
+WHEELS_TOPIC = "/model/robot/cmd_vel"  # Twist: what the plugin asks of DiffDrive
 
 # Up to Ionic, the name of each module carries its version.
 RELEASES = {

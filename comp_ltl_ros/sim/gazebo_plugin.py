@@ -1,4 +1,4 @@
-"""The robot's motors and odometry, as a system that Gazebo's PythonSystemLoader runs in its server."""
+"""The robot's driver, as a system that Gazebo's PythonSystemLoader runs in its server."""
 
 import json
 import math
@@ -7,15 +7,18 @@ from typing import Any
 
 from comp_ltl_ros.sim import gazebo_names as names
 from comp_ltl_ros.sim.base import COMMAND_TIMEOUT, REPORT_PERIOD
-from comp_ltl_ros.world.dynamics import Command, State, brake, drag, shorten, step
+from comp_ltl_ros.world.dynamics import Command, State, brake, drag, shorten
 from comp_ltl_ros.world.robot import Robot
 
 sim, maths = names.gz_module("sim"), names.gz_module("math")
-StateMessage = names.gz_message("Double_V")
+StateMessage, Twist = names.gz_message("Double_V"), names.gz_message("Twist")
 
 
 class Drive:
-    """Applies the last command at every step, and brakes when commands stop coming."""
+    """Reports the true state, and brakes when commands stop coming, which DiffDrive alone would not.
+
+    It pushes a ball itself. The commands of a wheeled robot go on to DiffDrive.
+    """
 
     def configure(self, entity: int, sdf: Any, ecm: Any, _events: Any) -> None:
         self._robot = Robot(**json.loads(sdf.get_string("robot")))
@@ -24,14 +27,14 @@ class Drive:
         self._model = sim.Model(entity)
         self._body = sim.Link(self._model.link_by_name(ecm, "body"))
         self._body.enable_velocity_checks(ecm, True)
-        self._wheels = [sim.Joint(self._model.joint_by_name(ecm, name)) for name in names.WHEEL_JOINTS]
-        self._motors = State(0.0, 0.0)  # what the wheels are asked for, within the acceleration limits
+        self._passed_on: Command = (0.0, 0.0)
         self._time = 0.0
         self._reported = -math.inf
         self._command: tuple[Command, float] = ((0.0, 0.0), -math.inf)
         self._place: Any = None
         self._node = names.gz_module("transport").Node()
         self._states = self._node.advertise(names.STATE_TOPIC, StateMessage)
+        self._wheels = self._node.advertise(names.WHEELS_TOPIC, Twist)
         self._node.subscribe(names.gz_message("Vector2d"), names.COMMAND_TOPIC, self._on_command)
         self._node.subscribe(names.gz_message("Vector3d"), names.PLACE_TOPIC, self._on_place)
 
@@ -56,8 +59,9 @@ class Drive:
             command = brake(self._robot, state)
         if self._robot.drive == "force":
             self._push(ecm, state, command)
-        else:
-            self._turn_wheels(ecm, command, dt)
+        elif command != self._passed_on:
+            self._passed_on = command
+            self._wheels.publish(Twist(linear={"x": command[0]}, angular={"z": command[1]}))
 
     def _on_command(self, message: Any) -> None:
         self._pending.append(((message.x, message.y), self._time + self._delay))
@@ -74,13 +78,6 @@ class Drive:
         fx, fy = shorten(command[0], command[1], self._robot.max_acceleration)
         friction = drag(self._robot)
         self._body.add_world_force(ecm, maths.Vector3d(fx - friction * state.vx, fy - friction * state.vy, 0))
-
-    def _turn_wheels(self, ecm: Any, command: Command, dt: float) -> None:
-        motors = self._motors = step(self._robot, self._motors, command, dt)
-        forward = motors.vx * math.cos(motors.yaw) + motors.vy * math.sin(motors.yaw)
-        turning = motors.turn_rate * names.WHEEL_SEPARATION * self._robot.radius / 2
-        for wheel, speed in zip(self._wheels, (forward - turning, forward + turning), strict=True):
-            wheel.set_velocity(ecm, [speed / (names.WHEEL_RADIUS * self._robot.radius)])
 
 
 def get_system() -> Drive:

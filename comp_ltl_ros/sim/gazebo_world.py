@@ -10,7 +10,7 @@ import shapely
 
 from comp_ltl_ros.sim.base import SCAN_PERIOD, check_drive
 from comp_ltl_ros.sim.builtin import LASER_BEAMS, LASER_RANGE
-from comp_ltl_ros.sim.gazebo_names import SCAN_TOPIC, WHEEL_JOINTS, WHEEL_RADIUS, WHEEL_SEPARATION
+from comp_ltl_ros.sim.gazebo_names import SCAN_TOPIC, WHEELS_TOPIC
 from comp_ltl_ros.world.arena import Arena, Pose, Region
 from comp_ltl_ros.world.palette import Colour, region_colours
 from comp_ltl_ros.world.robot import Robot
@@ -19,6 +19,7 @@ from comp_ltl_ros.world.shapes import Area, polygons
 STEP = 0.005  # seconds of physics
 WALL_THICKNESS = 0.2
 MARKER_SIZE = 0.5
+WHEEL_RADIUS, WHEEL_SEPARATION = 0.3, 1.35  # in robot radii
 FLOOR_COLOUR, WALL_COLOUR, ROBOT_COLOUR = (0.62, 0.62, 0.6), (0.3, 0.3, 0.33), (0.9, 0.3, 0.1)
 
 
@@ -149,6 +150,7 @@ def _add_robot(world: Element, robot: Robot, start: Pose, laser: bool, delay: fl
         body_height = radius
     else:
         body, body_height = _add_wheeled_body(model, radius), WHEEL_RADIUS * radius
+        _add_system(model, "diff-drive", "DiffDrive", _diff_drive(robot))
     if laser:
         sweep = {
             "samples": LASER_BEAMS,
@@ -170,6 +172,25 @@ def _add_robot(world: Element, robot: Robot, start: Pose, laser: bool, delay: fl
     _add_system(model, "python-system-loader", "PythonSystemLoader", drive)
 
 
+def _diff_drive(robot: Robot) -> dict:
+    """Return the settings of Gazebo's DiffDrive system."""
+    limits = {
+        "linear_velocity": robot.max_speed,
+        "linear_acceleration": robot.max_acceleration,
+        "angular_velocity": robot.max_turn_rate,
+        "angular_acceleration": robot.max_turn_acceleration,
+    }
+    return {
+        "topic": WHEELS_TOPIC,
+        "left_joint": "left",
+        "right_joint": "right",
+        "wheel_radius": WHEEL_RADIUS * robot.radius,
+        "wheel_separation": WHEEL_SEPARATION * robot.radius,
+        **{f"max_{name}": limit for name, limit in limits.items()},
+        **{f"min_{name}": -limit for name, limit in limits.items()},
+    }
+
+
 def _moving_link(model: Element, name: str, position: tuple, *, mass: float, radius: float) -> Element:
     inertia = dict.fromkeys(("ixx", "iyy", "izz"), 0.4 * mass * radius**2)
     content = {"pose": (*position, 0, 0, 0), "inertial": {"mass": mass, "inertia": inertia}}
@@ -188,7 +209,7 @@ def _add_wheeled_body(model: Element, radius: float) -> Element:
         # Just clear of the floor, so that the wheels carry the weight.
         position = (0.75 * side * radius, 0.0, -wheel / 2 + 0.001 * radius)
         _add_part(body, name, {"sphere": {"radius": wheel / 2}}, position, friction=0)
-    for joint, side in zip(WHEEL_JOINTS, (1, -1), strict=True):
+    for joint, side in [("left", 1), ("right", -1)]:
         position = (0.0, side * WHEEL_SEPARATION * radius / 2, wheel)
         link = _moving_link(model, f"{joint}_wheel", position, mass=0.5, radius=wheel)
         _add_part(link, "tyre", {"sphere": {"radius": wheel}}, colour=WALL_COLOUR, friction=2)
