@@ -4,10 +4,8 @@ import importlib.util
 from pathlib import Path
 
 from ament_index_python import get_packages_with_prefixes
-from geometry_msgs.msg import TransformStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from nav_msgs.msg import Odometry
 
 from benchmarks.rig import HUNG, Rig, write_parameters
 from tools.launch_reader import Command, shut_down, start
@@ -24,13 +22,14 @@ def server_program():
 
 
 class Nav2Rig(Rig):
-    """It also puts the robot's pose on /tf, and activates the server as a lifecycle manager would.
+    """It activates the server as a lifecycle manager would.
 
     `settings` are further parameters of the server, and `log` is a file for its output.
     """
 
     def __init__(self, arena, controller, *, settings=None, log=None, **arguments):
-        ours = write_parameters(Path(arena).with_name("executor_params.yaml"), controller_id=controller)
+        ours = Path(arena).with_name("executor_params.yaml")
+        write_parameters(ours, controller_id=controller, publish_tf=True)
         super().__init__(arena, executor="nav2", params_file=ours, simulator="builtin", **arguments)
         own = {"use_sim_time": "true", "bond_heartbeat_period": 0.0, **(settings or {})}
         words = [str(server_program()), "--ros-args", "--params-file", str(PARAMETERS)]
@@ -40,18 +39,7 @@ class Nav2Rig(Rig):
         self._log, self.server = log and log.fileno(), None
 
     def __enter__(self):
-        from tf2_msgs.msg import TFMessage
-
         super().__enter__()
-        transforms = self.node.create_publisher(TFMessage, "/tf", 10)
-
-        def broadcast(odometry):
-            moved = TransformStamped(header=odometry.header, child_frame_id=odometry.child_frame_id)
-            pose, shift = odometry.pose.pose, moved.transform.translation
-            shift.x, shift.y, moved.transform.rotation = pose.position.x, pose.position.y, pose.orientation
-            transforms.publish(TFMessage(transforms=[moved]))
-
-        self.node.create_subscription(Odometry, "odom", broadcast, 10)
         self._lifecycle = self.node.create_client(ChangeState, "controller_server/change_state")
         self.callback(lambda: self.server and shut_down([self.server]))
         return self

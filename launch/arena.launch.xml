@@ -27,6 +27,7 @@
     <set_remap from="/clock" to="clock"/>
 
     <node pkg="comp_ltl_ros" exec="simulator" output="screen">
+      <param name="publish_tf" value="$(var rviz)" type="bool"/>
       <param from="$(var params_file)"/>
       <param name="arena" value="$(var world)" type="str"/>
       <param name="robot" value="$(var robot)" type="str"/>
@@ -34,7 +35,6 @@
       <param name="laser" value="$(var laser)" type="str"/>
       <param name="gui" value="$(var gui)" type="bool"/>
       <param name="speed" value="$(var speed)" type="float"/>
-      <param name="publish_tf" value="$(var rviz)" type="bool"/>
       <param name="stamp_sim_time" value="$(var use_sim_time)" type="bool"/>
     </node>
 
