@@ -8,6 +8,8 @@
     PurePursuit:
       plugin: nav2_regulated_pure_pursuit_controller::RegulatedPurePursuitController
       desired_linear_vel: 1.0
+      use_velocity_scaled_lookahead_dist: true   # a fixed 0.6 m cuts the corners of doors
+      lookahead_time: 0.6
     MPPI:
       plugin: nav2_mppi_controller::MPPIController
       vx_max: 1.0

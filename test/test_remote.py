@@ -8,7 +8,7 @@ import pytest
 
 from comp_ltl_ros.control.corridor import SPACING
 from comp_ltl_ros.control.follower import Follower
-from comp_ltl_ros.control.remote import HORIZON, RemoteController
+from comp_ltl_ros.control.remote import HORIZON, RemoteController, ServerState
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import Simulator
@@ -37,16 +37,17 @@ class CuttingServer:
 
     def __init__(self, simulator, *, tolerance=0.25, slides=False):
         self.simulator, self.tolerance, self.slides = simulator, tolerance, slides
-        self.arrived, self.longest, self.commands = False, 0.0, 0
+        self.state, self.longest, self.commands = ServerState.IDLE, 0.0, 0
 
     def follow(self, path):
-        self.path, self.arrived = path @ [1, 1j], False
+        self.path, self.state = path @ [1, 1j], ServerState.FOLLOWING
         self.longest = max(self.longest, (len(path) - 1) * SPACING)
 
     def command(self, *, obstructed):
         state, self.commands = self.simulator.state, self.commands + 1
         ahead = (self.path - complex(state.x, state.y)) * cmath.rect(1, -state.yaw)
-        self.arrived = abs(ahead[-1]) < self.tolerance
+        if abs(ahead[-1]) < self.tolerance:
+            self.state = ServerState.ARRIVED
         carrot = ahead[min(np.abs(ahead).argmin() + round(0.6 / SPACING), len(ahead) - 1)]
         if self.slides:
             return 0.5 * carrot.real / abs(carrot), 0.0, 0.5 * carrot.imag / abs(carrot)
@@ -81,6 +82,29 @@ def test_the_robot_is_never_moved_against_a_server_that_is_silent_or_stops_it(co
             return command
 
     runner, trace, *_ = drive("F a", Stopping)
+    assert (runner.error.code, np.ptp(trace.points, axis=0).max()) == (Code.STALLED, 0)
+
+
+def test_a_server_that_gives_up_beside_a_mapped_wall_is_led_past_it():
+    class Timid(CuttingServer):
+        def command(self, *, obstructed):
+            assert self.state is ServerState.FOLLOWING
+            if abs(self.simulator.state.x - 3.1) > 0.5:
+                return super().command(obstructed=obstructed)
+            self.state = ServerState.BLOCKED
+
+    runner, *_ = drive("F b & G !pit", Timid)
+    assert runner.error is None
+
+
+def test_a_server_that_gives_up_on_open_floor_is_believed():
+    class Seeing(CuttingServer):
+        def command(self, *, obstructed):
+            assert not obstructed
+            assert abs(self.path[0] - (1 + 3j)) < SPACING
+            self.state = ServerState.BLOCKED
+
+    runner, trace, *_ = drive("F a", Seeing)
     assert (runner.error.code, np.ptp(trace.points, axis=0).max()) == (Code.STALLED, 0)
 
 

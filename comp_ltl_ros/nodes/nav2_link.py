@@ -13,6 +13,7 @@ from rclpy.action import ActionClient
 from std_msgs.msg import Header
 
 from comp_ltl_ros.control.corridor import SPACING
+from comp_ltl_ros.control.remote import ServerState
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.nodes.arena_node import ArenaNode
 from comp_ltl_ros.nodes.messages import NEWEST, to_pose
@@ -30,17 +31,18 @@ GOOD_RUN = 2.0  # seconds of following a path after which earlier aborts are for
 CAUSES = {
     code: name for name in dir(FollowPath.Result) if type(code := getattr(FollowPath.Result, name)) is int
 }
-WAY_BLOCKED = ("PATIENCE_EXCEEDED", "FAILED_TO_MAKE_PROGRESS", "NO_VALID_CONTROL")
+WAY_BLOCKED = ("PATIENCE_EXCEEDED", "NO_VALID_CONTROL")
 
 
 class Nav2Link:
-    """Keeps the server on the latest path, and sends that again after an abort. Ask `fault` before driving.
+    """Keeps the server on the latest path. Ask `fault` before driving.
 
-    An abort for an obstacle that our laser sees too is no fault: the robot stalls, and the planner replans.
+    An abort for an obstacle that we see too is no fault. Nor is one for a lack of progress, which the
+    follower judges for itself.
     """
 
     def __init__(self, node: ArenaNode) -> None:
-        self.arrived = False
+        self.state = ServerState.IDLE
         self._node, self._timeout = node, parameter(node, "timeout")
         self._plugins = {
             name: parameter(node, name)
@@ -53,7 +55,7 @@ class Nav2Link:
         self._goal: FollowPath.Goal | None = None  # the one that the server works on, if any
         self._handle: Any = None
         self._command: Command = (0.0, 0.0)
-        self._sent = self._heard = -math.inf
+        self._sent = self._heard = self._retry_time = -math.inf
         self._obstructed = False
         self._aborts, self._cause = 0, ""
 
@@ -75,11 +77,11 @@ class Nav2Link:
         return MissionError(cause, Code.NAV2_MISSING)
 
     def follow(self, path: Floats) -> None:
-        self._path, self._goal, self._sent, self.arrived = path, None, -math.inf, False
+        self._path, self._goal, self.state = path, None, ServerState.IDLE
 
     def command(self, *, obstructed: bool) -> Command | None:
         self._obstructed = obstructed
-        due = self._goal is None and monotonic() - self._sent > RETRY_PERIOD
+        due = self.state is ServerState.IDLE and monotonic() > self._retry_time
         if due and self._node.busy:  # it is not while the follower warms up
             self._send()
         return self._command if self._goal and monotonic() - self._heard < self._timeout else None
@@ -89,7 +91,7 @@ class Nav2Link:
         if self._handle:
             self._handle.cancel_goal_async()
         self._path = self._goal = self._handle = None
-        self._aborts, self._heard = 0, -math.inf
+        self._aborts, self._heard, self.state = 0, -math.inf, ServerState.IDLE
 
     def _hears_commands(self) -> bool:
         """Subscribe once it is known which kind of Twist the server sends."""
@@ -114,7 +116,7 @@ class Nav2Link:
         assert self._path is not None
         header = Header(frame_id=self._node.arena.frame)  # with no stamp, tf uses the latest transform
         goal = self._goal = FollowPath.Goal(path=_to_path(self._path, header), **self._plugins)
-        self._sent = monotonic()
+        self._sent, self.state = monotonic(), ServerState.FOLLOWING
 
         def on_accepted(future: Any) -> None:
             handle = future.result()
@@ -137,18 +139,25 @@ class Nav2Link:
 
     def _take_result(self, response: Any) -> None:
         if response.status == GoalStatus.STATUS_SUCCEEDED:
-            self._goal, self._aborts, self.arrived = None, 0, True
+            self._goal, self._aborts, self.state = None, 0, ServerState.ARRIVED
             return
         result = response.result
         name = CAUSES.get(result.error_code, str(result.error_code)) if result.error_code else ""
-        if self._obstructed and name in WAY_BLOCKED:
-            self._goal = None
+        has_laser = self._node.count_publishers(self._node.resolve_topic_name("scan")) > 0
+        if name in WAY_BLOCKED and self._obstructed and has_laser:  # without one, it may see more than we do
+            self._drop(ServerState.BLOCKED)
+        elif name == "FAILED_TO_MAKE_PROGRESS":
+            self._drop(ServerState.IDLE)
         else:
             cause = ": ".join(filter(None, (name, result.error_msg))) or "it was cancelled or replaced"
             self._given_up(f"aborts the path: {cause}")
 
     def _given_up(self, cause: str) -> None:
-        self._goal, self._aborts, self._cause = None, self._aborts + 1, cause
+        self._aborts, self._cause = self._aborts + 1, cause
+        self._drop(ServerState.IDLE)
+
+    def _drop(self, state: ServerState) -> None:
+        self._goal, self.state, self._retry_time = None, state, self._sent + RETRY_PERIOD
 
 
 def _to_path(points: Floats, header: Header) -> Path:
