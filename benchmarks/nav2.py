@@ -66,7 +66,7 @@ class Share:
 
     def __init__(self, node, counts):
         self._proposed, self._counts = deque(maxlen=10), counts
-        node.create_subscription(Twist, "cmd_vel_unguarded", self._proposed.append, 100)
+        node.create_subscription(Twist, "cmd_vel_unguarded", lambda twist: self._proposed.append(twist), 100)
         node.create_subscription(Twist, "cmd_vel", self._on_command, 100)
 
     def _on_command(self, command):
