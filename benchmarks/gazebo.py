@@ -2,6 +2,7 @@
 
 ./run python -m benchmarks.gazebo --missions 30
 ./run python -m benchmarks.gazebo --missions 50 --robot diff_drive --maps PUBLIC
+./run python -m benchmarks.gazebo --missions 30 --robot diff_drive --maps PUBLIC --real
 
 The judge sees the poses that Gazebo itself broadcasts, which pass through none of the project's code.
 """
@@ -11,15 +12,18 @@ import json
 import os
 import tempfile
 from collections import Counter
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 
 import numpy as np
+from nav_msgs.msg import Odometry
 
 from benchmarks import missions, published
 from benchmarks.driving import MISSIONS_PER_ARENA, oracle_grid, plan_exists, straight_trace
-from benchmarks.rig import Rig, write_yaml
+from benchmarks.rig import Rig, write_parameters, write_yaml
 from comp_ltl_ros.errors import Code
+from comp_ltl_ros.nodes.messages import seconds
 from comp_ltl_ros.sim.gazebo_names import gz_message, gz_module
 from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.world.arena import parse_arena
@@ -30,13 +34,20 @@ from comp_ltl_ros.world.shapes import path_length
 from judge import judge
 
 POSES = "/world/arena/dynamic_pose/info"
+REAL = {"pose_drift": 0.05, "pose_jump": 0.15, "pose_noise": 0.02, "odometry_error": 0.05, "delay": 0.1}
+REAL_POSE_ERROR = 0.15
+REFUSALS = ("NO_PLAN", "UNCERTAIN")
+UNMOVED = 0.01  # metres
 
 
 class Bench:
     def __init__(self, args, folder):
         self.args, self.folder, self.counts = args, folder, Counter()
-        self.robot = load_robot(args.robot)
-        self.trace = Trace()
+        self.robot, self.robot_source = load_robot(args.robot), args.robot
+        if args.real:
+            self.robot = replace(self.robot, pose_error=REAL_POSE_ERROR)
+            self.robot_source = write_yaml(folder / "robot.yaml", asdict(self.robot))
+        self.trace, self.reported = Trace(), []
         os.environ["GZ_PARTITION"] = f"comp_ltl_bench_{os.getpid()}"
         self.gazebo = gz_module("transport").Node()
         self.gazebo.subscribe(gz_message("Pose_V"), POSES, self.record)
@@ -46,6 +57,15 @@ class Bench:
         position = next(pose.position for pose in message.pose if pose.name == "robot")
         if not trace.rows or time > trace.rows[-1][0]:
             trace.record(time, State(position.x, position.y))
+
+    def note_report(self, odometry):
+        position = odometry.pose.pose.position
+        self.reported.append((seconds(odometry.header.stamp), position.x, position.y))
+
+    def worst_pose_error(self, trace):
+        times, x, y = np.array(self.reported).T
+        truth = np.interp(times, [row[0] for row in trace.rows], trace.points @ [1, 1j])
+        return np.abs(x + 1j * y - truth).max()
 
     def faults(self, trace, mission, patrol):
         (self.folder / "trace.csv").write_text(trace.csv())
@@ -62,7 +82,14 @@ class Bench:
         content = json.loads(json.dumps(content | {"start": drawn[0].start}))
         roadmap = build_roadmap(parse_arena(content), self.robot)
         self.counts.update({"arenas": 1, "arenas that are real maps": "map" in content})
-        with Rig(write_yaml(self.folder / "arena.yaml", content), robot=args.robot, speed=args.speed) as rig:
+        file, options = write_yaml(self.folder / "arena.yaml", content), {}
+        if args.real:
+            seed = int(random.integers(2**31))
+            options["params_file"] = write_parameters(self.folder / "params.yaml", seed=seed, **REAL)
+        rig = Rig(file, robot=self.robot_source, speed=args.speed, **options)
+        rig.tracked_topic = "ground_truth"
+        with rig:
+            rig.node.create_subscription(Odometry, "odom", self.note_report, 1000)
             rig.revive()
             for index, mission in enumerate(drawn):
                 if self.counts["missions"] < args.missions:
@@ -70,10 +97,14 @@ class Bench:
 
     def mission(self, name, rig, content, roadmap, mission):
         rig.reset(mission.start)
-        self.trace = Trace()
-        rig.run_for(0.2)
+        self.trace, self.reported = Trace(), []
+        rig.run_for(1.0 if self.args.real else 0.2)
         outcome = rig.client.send(mission.formula, laps=2).wait()
         trace, self.trace, plan = self.trace, Trace(), outcome.plan
+        if self.args.real and outcome.code.name in REFUSALS and path_length(trace.points) < UNMOVED:
+            self.counts[f"set aside: {outcome.code.name} before it moved"] += 1
+            print(name, mission.formula, "set aside:", outcome.message, flush=True)
+            return
         refused = plan is None and outcome.code is Code.NO_PLAN
         if refused and not plan_exists(*oracle_grid(content, roadmap), content, mission):
             self.counts["set aside: no plan by the oracle either"] += 1
@@ -90,7 +121,8 @@ class Bench:
             letter = roadmap.cells.letters[roadmap.cells.locate(mission.start)]
             straight = straight_trace(plan, mission, letter)
             self.counts["driving straight fails"] += bool(self.faults(straight, mission, patrol))
-        print(name, mission.formula, faults or "right", f"{outcome.replans} replans", flush=True)
+        error = f", pose up to {self.worst_pose_error(trace):.2f} m off" * self.args.real
+        print(name, mission.formula, faults or "right", f"{outcome.replans} replans{error}", flush=True)
 
 
 def main():
@@ -99,13 +131,15 @@ def main():
     parser.add_argument("--robot", default="ball")
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--speed", type=float, default=1.0, help="Gazebo's real-time factor")
+    parser.add_argument("--real", action="store_true", help=f"{REAL}, and a pose_error of {REAL_POSE_ERROR}")
+    parser.add_argument("--first", type=int, default=0, help="the number of the arena to begin with")
     parser.add_argument(
         "--maps", type=Path, help=f"make every fourth arena a map from {published.FOLDER_HELP}"
     )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(args, Path(folder))
-        for number in count():
+        for number in count(args.first):
             if bench.counts["missions"] >= args.missions:
                 break
             bench.arena(number)
