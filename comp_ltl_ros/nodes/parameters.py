@@ -24,7 +24,7 @@ class Parameter:
 UNSET = math.nan
 PARAMETERS = {
     "arena": Parameter("", "The arena file, or the name of a shipped example."),
-    "robot": Parameter("", "ball, diff_drive or a robot file."),
+    "robot": Parameter("", "A robot file, or the name of a shipped robot."),
     "margin": Parameter(DEFAULT_MARGIN, "Metres kept from solids and from regions that are not entered."),
     "pose_source": Parameter(
         "auto",

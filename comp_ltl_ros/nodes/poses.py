@@ -114,14 +114,13 @@ class PoseSource:
         mismatch = f"the poses on {self._topic} are in the frame '{given}', and the arena is in '{frame}'"
         if given == frame and self._source != "tf":
             position, yaw = complex(pose.position.x, pose.position.y), yaw_of(pose.orientation)
-            reported = position_error(odometry.pose.covariance)
         elif self._source == "odometry":
             hint = "set pose_source to auto, or change `frame` in the arena file"
             self._refusal = MissionError(f"{mismatch}; {hint}", Code.WRONG_FRAME)
             return
         else:
             try:
-                (position, yaw), reported = self._from_tf(frame, stamp, forward, twist.angular.z), 0.0
+                position, yaw = self._from_tf(frame, stamp, forward, twist.angular.z)
             except FrameError as error:
                 cause = f"{mismatch}, but {error}" if given != frame else str(error)
                 hint = "is the localiser running, and has it been given the initial pose?"
@@ -129,7 +128,10 @@ class PoseSource:
                 return
         velocity = forward * cmath.exp(1j * yaw)
         state = State(position.real, position.imag, yaw, velocity.real, velocity.imag, twist.angular.z)
-        self._accept(stamp, state, arrival, reported)
+        # The covariance of odometry in another frame grows without bound, and says nothing about the map.
+        self._accept(
+            stamp, state, arrival, position_error(odometry.pose.covariance) if given == frame else 0.0
+        )
 
     def _from_tf(self, frame: str, time: float, forward: complex, turn_rate: float) -> tuple[complex, float]:
         """Return the position and the yaw. tf often trails the odometry, whose velocity bridges the gap."""

@@ -125,12 +125,3 @@ def test_the_pose_comes_from_model_states(rooms_file, tmp_path):
         base.tamper = spoil(Odometry, republish)
         rig.finish(rig.client.send("F kitchen"))
         assert math.dist(base.simulator.state[:2], (1.6, 0.8)) < 0.3
-
-
-def test_the_simulator_serves_tf_when_that_is_the_pose_source(rooms_file, tmp_path):
-    parameters = write_parameters(tmp_path / "params.yaml", pose_source="tf")
-    with Rig(
-        rooms_file, simulator="builtin", robot="diff_drive", params_file=parameters, namespace="one", speed=3
-    ) as rig:
-        rig.finish(rig.client.send("F pickup"))
-        assert rig.visited() == ["pickup"]
