@@ -29,7 +29,8 @@ class Motors:
         self._name = options[0][1]
         self._topic = node.resolve_topic_name(self._name)
         self._publisher: Any = None
-        self._backstop: Backstop | None = None
+        wheeled = self._robot.drive != "force"  # no fixed force stops a ball
+        self._backstop = Backstop(self._topic, parameter(node, "timeout")) if wheeled else None
         self._state, self._state_time = State(0.0, 0.0), monotonic()
         self._command: Command = (0.0, 0.0)
         self._driven = 0.0
@@ -41,11 +42,17 @@ class Motors:
         usable = [kind for name, kind in self._kinds.items() if name in wanted or len(self._kinds) == 1]
         if usable and not (self._publisher and self._publisher.msg_type is usable[0]):
             self._connect(usable[0])
+        if self._backstop and wanted & self._kinds.keys():
+            self._backstop.is_ready(usable[0])  # so that it is by the first goal
         return wanted
 
     def fault(self) -> MissionError | None:
         """Return why commands would not reach the robot, if there is a reason."""
         if self._publisher and self._publisher.get_subscription_count():
+            if self._backstop and not self._backstop.is_ready(self._publisher.msg_type):
+                return MissionError(
+                    f"the backstop node does not reach the base on {self._topic}", Code.NODE_LOST
+                )
             return None
         wanted = self.find_base()
         if not wanted or wanted & self._kinds.keys():
@@ -92,10 +99,6 @@ class Motors:
             self._node.destroy_publisher(self._publisher)
         warnings = PublisherEventCallbacks()  # of a base whose QoS does not match
         self._publisher = self._node.create_publisher(kind, self._name, 1, event_callbacks=warnings)
-        if self._backstop:
-            self._backstop.close()
-        if self._robot.drive != "force":  # no fixed force stops a ball
-            self._backstop = Backstop(kind, self._topic, parameter(self._node, "timeout"))
 
     def _publish(self, command: Command) -> None:
         message = self._publisher.msg_type()

@@ -37,6 +37,7 @@ class PolicyExecutor(ArenaNode):
 
     def __init__(self) -> None:
         super().__init__("policy_executor")
+        self._motors = Motors(self)  # first, so that its backstop starts while the rest is loaded
         self._mapped = build_roadmap(self.arena, self.robot, parameter(self, "margin"))
         self._digest = roadmap_digest(self._mapped)
         self._blockage = np.empty((0, 2))  # that the follower's roadmap holds
@@ -52,7 +53,6 @@ class PolicyExecutor(ArenaNode):
         self._known = (0.0, 0.0)  # the stamp of the motors' state, and the clock's time when that was set
         self._overdue = self.create_timer(PERIOD, self._step_without_pose)
         self._workers = Workers(self, 1)
-        self._motors = Motors(self)
         self._poses = PoseSource(self, self._on_pose, depth=1)
         self._scans = ScanSource(self, self._poses)
         self.create_subscription(UInt64, "lease", self._on_lease, NEWEST)

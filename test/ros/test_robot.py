@@ -1,8 +1,10 @@
 """robot.launch.xml on a base that is not ours: its topics, its frames, and its sensors failing."""
 
 import math
+import os
 import random
 import signal
+from pathlib import Path
 
 import pytest
 from geometry_msgs.msg import Twist, TwistStamped
@@ -76,6 +78,15 @@ def test_commands_are_of_the_type_that_the_base_takes(rig):
         rig.client.stop()
     rig.base.listener = rig.node.create_subscription(Twist, "cmd_vel", rig.base.on_command, 1)
     assert commands[0].header.stamp.sec > 0
+
+
+def test_a_killed_backstop_is_replaced(rig):
+    executor = rig.stack.processes["policy_executor"].pid
+    children = Path(f"/proc/{executor}/task/{executor}/children")
+    (first,) = children.read_text().split()
+    os.kill(int(first), signal.SIGKILL)
+    rig.until(lambda: children.read_text().split() not in ([], [first]))
+    rig.revive()  # the executor is well only once the new one reaches the base
 
 
 @pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL], ids=lambda number: number.name)
