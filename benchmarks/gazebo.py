@@ -99,7 +99,11 @@ class Bench:
         rig.reset(mission.start)
         self.trace, self.reported = Trace(), []
         rig.run_for(1.0 if self.args.real else 0.2)
-        outcome = rig.client.send(mission.formula, laps=2).wait()
+        sent, deadline = rig.client.send(mission.formula, laps=2), rig.track[-1][0] + self.args.limit
+        rig.client.spin_until(lambda: sent.outcome or rig.track[-1][0] > deadline, 10 * self.args.limit)
+        if not sent.outcome:
+            sent.cancel()
+        outcome = sent.wait()
         trace, self.trace, plan = self.trace, Trace(), outcome.plan
         if self.args.real and outcome.code.name in REFUSALS and path_length(trace.points) < UNMOVED:
             self.counts[f"set aside: {outcome.code.name} before it moved"] += 1
@@ -132,6 +136,9 @@ def main():
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--speed", type=float, default=1.0, help="Gazebo's real-time factor")
     parser.add_argument("--real", action="store_true", help=f"{REAL}, and a pose_error of {REAL_POSE_ERROR}")
+    parser.add_argument(
+        "--limit", type=float, default=400, help="simulated seconds before a mission is cancelled"
+    )
     parser.add_argument("--first", type=int, default=0, help="the number of the arena to begin with")
     parser.add_argument(
         "--maps", type=Path, help=f"make every fourth arena a map from {published.FOLDER_HELP}"
