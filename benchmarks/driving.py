@@ -20,9 +20,9 @@ import numpy as np
 import shapely
 import yaml
 
-from benchmarks import interruptions, missions, oracle, published
+from benchmarks import body, interruptions, missions, oracle, published
 from comp_ltl_ros.control.follower import Follower
-from comp_ltl_ros.errors import NoPlanError
+from comp_ltl_ros.errors import Code, NoPlanError
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import Simulator
@@ -35,22 +35,30 @@ from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.cells import spell
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
-from comp_ltl_ros.world.robot import load_robot
+from comp_ltl_ros.world.robot import REAL_POSE_ERROR, load_robot
 from comp_ltl_ros.world.shapes import path_length
 from judge import judge
 from judge.arena import read_arena
 from judge.dwells import dwell_visits
+from judge.ltl import can_still_hold
 from judge.trace import read_trace
+from judge.verdict import UNSATISFIED
 
 MISSIONS_PER_ARENA, LAPS = 5, 2
 DISTURBED = Disturbance(pose_noise=0.02, delay=0.1, dynamics_error=0.2)
+REAL = Disturbance(pose_noise=0.02, delay=0.1, pose_drift=0.05, pose_jump=0.15, odometry_error=0.05)
+LOST = Disturbance(pose_drift=0.15, report_covariance=True)
 PIXEL, SLACK = 0.025, 0.02  # of the oracle that checks refusals
 
 
 def oracle_grid(content, roadmap):
     """Return the grid oracle, with a little more margin than the product needs, and its pixels' centres."""
     arena, clearance = roadmap.arena, roadmap.robot.radius + oracle.MARGIN + SLACK
-    grid = oracle.Grid({**content, "bounds": arena.bounds, "obstacles": [], "start": (0, 0)}, PIXEL, SLACK)
+    grid = oracle.Grid(
+        {**content, "bounds": arena.bounds, "obstacles": [], "start": (0, 0)},
+        PIXEL,
+        SLACK + roadmap.pose_error,
+    )
     x, y = PIXEL * (np.indices(grid.code.shape) + 0.5) + np.reshape(arena.bounds[:2], (2, 1, 1))
     grid.free = shapely.contains_xy(arena.floor.buffer(-clearance), x, y)
     grid.deep = grid.free & (grid.near == 1)
@@ -131,6 +139,28 @@ class Bench:
         files = run.arena_file, run.mission.formula, self._trace_file
         return judge(*files, robot.radius, robot.max_speed, patrol, laps=laps).faults
 
+    def body_faults(self, run, trace):
+        """Check the whole body against the regions, wherever it fits."""
+        arena, radius, mission = read_arena(run.arena_file), run.roadmap.robot.radius, run.mission
+        faults = body.shallow_visits(arena, run.roadmap.arena.floor, trace.points, mission, radius)
+        if overlapped := body.overlapped_hazards(arena, trace.points, mission, radius):
+            wider = body.with_wider_hazards(run.content, mission, radius)
+            if plan_exists(*oracle_grid(wider, run.roadmap), wider, mission):
+                return [*faults, overlapped]
+            self.counts["no way keeps the body off the hazards"] += 1
+        return faults
+
+    def count_wrong_words(self, run, trace, judged, *, succeeded):
+        """Count false successes and violations, apart by whether the pose kept within its declared error."""
+        word = judge(run.arena_file, run.mission.formula, self._trace_file).word
+        wrong = UNSATISFIED in judged if succeeded else not can_still_hold(run.mission.formula, word)
+        errors = np.hypot(*(np.array(trace.rows)[:, -2:] - trace.points).T)
+        declared = max(
+            run.roadmap.pose_error, 3 * self.args.disturbance.pose_drift * (self.args.disturbance is LOST)
+        )
+        where = "within" if errors.max() <= declared else "beyond"
+        self.counts[f"{'false successes' if succeeded else 'violations'} {where} the pose error"] += wrong
+
     def count_interruptions(self, run, **timetables):
         """Count what happened during the run that was judged last."""
         arena = read_arena(run.arena_file)
@@ -145,6 +175,8 @@ class Bench:
         if args.any_size:
             radius, speed = (float(np.exp(random.uniform(*np.log(span)))) for span in (RADII, SPEEDS))
             robot = replace(robot, radius=radius, max_speed=speed)
+        if args.disturbance is REAL:
+            robot = replace(robot, pose_error=REAL_POSE_ERROR)
         if not args.maps:
             content = missions.random_arena(random, robot.radius)
         elif number % 2:
@@ -154,7 +186,7 @@ class Bench:
         if args.interrupted:  # with a generator of its own, so that the same missions are drawn
             content = interruptions.with_dwells_and_events(random.spawn(1)[0], content)
         (file := self._folder / f"{number}.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(content))))
-        planner = Planner(build_roadmap(parse_arena(content), robot))
+        planner = Planner(build_roadmap(parse_arena(content), robot, roomy=not args.tight))
         skills, grid = (
             load_skills(robot, args.skills, args.device),
             cache(partial(oracle_grid, content, planner.roadmap)),
@@ -197,7 +229,7 @@ class Bench:
                 roadmap.arena,
                 roadmap.robot,
                 mission.start,
-                disturbance=DISTURBED if args.disturbed else UNDISTURBED,
+                disturbance=args.disturbance,
                 unmapped=boxes,
                 seed=seed,
             )
@@ -205,7 +237,13 @@ class Bench:
             follower = Follower(roadmap, SkillController(skills, roadmap.robot), guarded=not args.no_guard)
             monitor = planner.read(mission.formula)
             runner, trace = run_mission(
-                planner, monitor, follower, simulator, laps=LAPS, timetable=timetable, laser=args.unmapped
+                planner,
+                monitor,
+                follower,
+                simulator,
+                laps=LAPS,
+                timetable=timetable,
+                laser=args.unmapped or args.disturbance in (REAL, LOST),
             )
             return runner, trace, follower
 
@@ -217,6 +255,10 @@ class Bench:
             self.counts["ended: never"] += 1
             print(run.name, mission.formula, error, flush=True)
             return
+        if runner.error and runner.error.code in (Code.UNCERTAIN, Code.NO_PLAN) and not follower.steps:
+            self.counts.subtract(["missions", f"kind: {mission.kind}"])
+            self.counts[f"set aside: {runner.error.code.name} before it moved"] += 1
+            return
         judged, run.seconds = self.faults(trace, run), trace.rows[-1][0]
         if args.interrupted:
             self.count_interruptions(run, named_event_changes=named, pauses=pauses, flips=flips)
@@ -225,6 +267,10 @@ class Bench:
             if not np.array_equal(trace.points, without_flips.points):
                 judged.append("the flips changed the drive")
             self.counts["metres driven without the flips"] += path_length(without_flips.points)
+        if args.disturbance is UNDISTURBED and not (args.tight or args.interrupted or boxes or judged):
+            judged = self.body_faults(run, trace)
+        if args.disturbance in (REAL, LOST) and judged:
+            self.count_wrong_words(run, trace, judged, succeeded=not runner.error)
         self.counts.update(f"judged: {fault}" for fault in judged)
         if judged or runner.error:
             self.counts.update([f"ended: {runner.error.code.name if runner.error else 'OK'}"])
@@ -263,7 +309,10 @@ def arguments():
     parser.add_argument(
         "--maps", type=Path, help=f"drive in buildings and on the maps in {published.FOLDER_HELP}"
     )
-    parser.add_argument("--disturbed", action="store_true", help=str(DISTURBED))
+    parser.add_argument("--tight", action="store_true", help="plan with the margins alone")
+    parser.set_defaults(disturbance=UNDISTURBED)
+    for name, errors in (("--disturbed", DISTURBED), ("--real", REAL), ("--lost", LOST)):
+        parser.add_argument(name, dest="disturbance", action="store_const", const=errors, help=str(errors))
     parser.add_argument(
         "--interrupted", action="store_true", help="add dwells, pauses, and named and unnamed events"
     )

@@ -10,9 +10,10 @@ from comp_ltl_ros.logic.algebra import Bounds, compose
 from comp_ltl_ros.logic.formula import parse_task
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.planner import DEFAULT_DETOUR, Abstraction, Planner
+from comp_ltl_ros.sim.sensors import UNDISTURBED, Disturbance
 from comp_ltl_ros.world.arena import Arena, load_arena, parse_arena
 from comp_ltl_ros.world.cells import Letter
-from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, build_roadmap
+from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, build_roadmap, check_start
 from comp_ltl_ros.world.robot import Robot, load_robot
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ __all__ = [
     "Arena",
     "Bounds",
     "Code",
+    "Disturbance",
     "Drive",
     "InputError",
     "Leg",
@@ -50,6 +52,7 @@ class Drive:
     trace: "Trace"
     error: MissionError | None  # None if the mission succeeded
     followed: tuple[Plan, ...] = ()  # each plan as far as the robot followed it
+    least_margin: float = 0.0  # metres by which the visits and the avoiding held
 
 
 def prepare(
@@ -59,11 +62,12 @@ def prepare(
     margin: float = DEFAULT_MARGIN,
     detour: float = DEFAULT_DETOUR,
     abstraction: Abstraction = "cells",
+    tight: bool = False,
 ) -> Planner:
     """Prepare an arena for a robot. Keep the planner: every later goal is then quick."""
     arena = arena if isinstance(arena, Arena) else load_arena(arena)
     robot = robot if isinstance(robot, Robot) else load_robot(robot)
-    return Planner(build_roadmap(arena, robot, margin), detour, abstraction)
+    return Planner(build_roadmap(arena, robot, margin, roomy=not tight), detour, abstraction)
 
 
 def simulate(
@@ -75,6 +79,9 @@ def simulate(
     events: Iterable[tuple[float, str, bool]] = (),
     skills: str | Path | None = None,
     device: str = "auto",
+    disturbance: Disturbance = UNDISTURBED,
+    world: Arena | str | Path | None = None,
+    seed: int = 0,
 ) -> Drive:
     """Plan a mission and drive it. `events` are changes as (seconds, name, value).
 
@@ -94,9 +101,21 @@ def simulate(
         roadmap,
         SkillController(load_skills(roadmap.robot, Path(skills) if skills else None, device), roadmap.robot),
     )
-    simulator = Simulator(roadmap.arena, roadmap.robot, roadmap.start_pose(start))
+    simulated = world if isinstance(world, Arena) else load_arena(world) if world else roadmap.arena
+    check_start(simulated, roadmap.robot, pose := roadmap.start_pose(start))
+    simulator = Simulator(simulated, roadmap.robot, pose, disturbance=disturbance, seed=seed)
+    laser = world is not None or disturbance.blurs_pose
     timetable = [EventChange(*change) for change in events]
-    runner, trace = run_mission(planner, monitor, follower, simulator, laps=laps, timetable=timetable)
+    runner, trace = run_mission(
+        planner, monitor, follower, simulator, laps=laps, timetable=timetable, laser=laser
+    )
     if runner.first_plan is None:
         raise runner.error or MissionError("the mission ended without a plan")
-    return Drive(runner.first_plan, tuple(runner.word), trace, runner.error, tuple(runner.followed))
+    return Drive(
+        runner.first_plan,
+        tuple(runner.word),
+        trace,
+        runner.error,
+        tuple(runner.followed),
+        runner.least_margin.metres,
+    )

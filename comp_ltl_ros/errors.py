@@ -20,6 +20,7 @@ class Code(IntEnum):
     PREEMPTED = 34
     VIOLATED_BY_EVENT = 35
     OUT_OF_PATIENCE = 36
+    UNCERTAIN = 37
     NO_POSE = 40
     NO_SCAN = 41
     NO_CLOCK = 42

@@ -25,6 +25,7 @@
     <push_ros_namespace namespace="$(var namespace)"/>
     <!-- Each simulator has a clock of its own, so that two namespaces do not disturb each other. -->
     <set_remap from="/clock" to="clock"/>
+    <set_parameter name="simulated" value="true"/>
 
     <node pkg="comp_ltl_ros" exec="simulator" output="screen">
       <param name="publish_tf" value="$(var rviz)" type="bool"/>

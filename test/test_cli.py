@@ -44,7 +44,7 @@ def answer(capsys):
 
 
 def test_a_plan_as_json(answer):
-    report = answer("plan", "paper_arena", MISSION.replace("F", "eventually "))
+    report = answer("plan", "paper_arena", MISSION.replace("F", "eventually "), "--tight")
     assert (report["status"], report["formula"], report["optimal"]) == (0, MISSION, True)
     assert report["skills"] == ["blue & box", "!blue & !box", "purple & sphere"]
     assert (report["length"], report["cycle_length"]) == (pytest.approx(12.44, abs=0.05), 0)
@@ -52,10 +52,9 @@ def test_a_plan_as_json(answer):
 
 
 def test_options_reach_the_planner(answer, arena):
-    assert answer("plan", arena, "F a", "--start", 3, 2)["length"] == pytest.approx(1.05, abs=0.01)
-    assert answer("plan", arena, "F a", "--start", 3, 2, "--margin", 0.2)["length"] == pytest.approx(
-        1.2, abs=0.01
-    )
+    for options, length in [((), 1.25), (("--tight",), 1.05), (("--tight", "--margin", 0.2), 1.2)]:
+        report = answer("plan", arena, "F a", "--start", 3, 2, *options)
+        assert report["length"] == pytest.approx(length, abs=0.01)
     assert answer("plan", arena, "F(a & F !a)", "--abstraction", "pruned")["optimal"] is False
 
 

@@ -198,7 +198,12 @@ def test_the_guard_holds_a_reckless_actor(robot):
         runner, trace = drive(*arguments, skills=reckless(robot, seed), disturbance=disturbance)
         word, clearance = oracle.drive(content, [trace.points])
         assert runner.error is None or runner.error.code is Code.STALLED
-        assert word in ([set()], [set(), {"a"}])
+        if disturbance is UNDISTURBED:
+            assert word in ([set()], [set(), {"a"}])
+        else:  # a slip out of a that is smaller than the estimate's error cannot be seen
+            gaps = shapely.distance(shapely.box(1, -0.3, 1.3, 0.3), shapely.points(trace.points))
+            assert {"lava"} not in word
+            assert (gaps[np.maximum.accumulate(gaps == 0)] < 0.01).all()
         assert clearance > 0
         unguarded.append(drive(*arguments, skills=reckless(robot, seed), guarded=False)[0].error)
     assert any(error and error.code in (Code.CONTACT, Code.VIOLATED) for error in unguarded)
@@ -214,7 +219,7 @@ def test_a_goal_dead_astern_is_turned_to_though_neither_side_is_better(speed, ha
     assert math.cos(yaw_after_a_metre) < -0.9
 
 
-@pytest.mark.parametrize("seed", [27, 37, 54, 107, 191])  # with these, the first visit is too shallow
+@pytest.mark.parametrize("seed", [0, 25, 49, 66, 105])  # with these, the first visit is too shallow
 def test_a_visit_that_noise_cuts_short_is_not_made_again(seed, monkeypatch):
     slips, check = [], ArrivalChecker.check
 
@@ -325,7 +330,7 @@ def test_the_warehouse_example_patrols_its_map(capsys, tmp_path):
     assert status == 0
     assert {name for letter in answer["word"] for name in letter} == {"loading_bay", "valuables", "fire_exit"}
     rows = np.genfromtxt(tmp_path / "trace.csv", delimiter=",", names=True)
-    assert rows.dtype.names == ("t", "x", "y", "yaw", "low_battery")
+    assert rows.dtype.names == ("t", "x", "y", "yaw", "low_battery", "sensed_x", "sensed_y")
     assert np.allclose(np.diff(rows["t"]), PERIOD)
 
 
@@ -347,7 +352,7 @@ def test_run_takes_obstacles_that_the_arena_lacks(capsys):
     status, answer = run_json(capsys, *arguments, "--unmapped", 7.5, 5.2, 8.7, 5.5)
     assert status == 0
     assert ["fire_door"] not in answer["word"]
-    assert answer["driven_length"] > answer["length"] + 10
+    assert answer["driven_length"] > run_json(capsys, "plan", *arguments[1:])[1]["length"] + 10
 
 
 @pytest.mark.parametrize(

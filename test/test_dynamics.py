@@ -7,7 +7,8 @@ import shapely
 import torch
 from scipy.integrate import solve_ivp
 
-from comp_ltl_ros.control.estimator import PoseFilter, Predictor
+from comp_ltl_ros.control.estimator import PoseFilter
+from comp_ltl_ros.control.lag import Predictor
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.sensors import Disturbance
 from comp_ltl_ros.skills.observation import DRIVES

@@ -11,6 +11,8 @@ from small_arenas import letter, planner_for, word_of
 from benchmarks import oracle
 from benchmarks.planner_oracle import LABELS, random_formula, readings
 from comp_ltl_ros import api
+from comp_ltl_ros.control.crossing import find_crossing
+from comp_ltl_ros.control.terrain import terrain_of
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.logic.formula import parse_formula
 from comp_ltl_ros.logic.monitor import Monitor, build_monitor
@@ -27,7 +29,7 @@ def corridor(bands, slant=0.0, events=(), **settings):
         corners = [[left - 2 * lean, -2], [right - 2 * lean, -2], [right + 2 * lean, 2], [left + 2 * lean, 2]]
         regions += [{"labels": sorted(letter(labels)), "polygon": corners}] * bool(letter(labels))
     content = {"bounds": [0, -1, x, 1], "regions": regions, "events": list(events)}
-    return api.prepare(api.parse_arena(content), **settings)
+    return api.prepare(api.parse_arena(content), **{"tight": True} | settings)
 
 
 def spelt(legs):
@@ -65,6 +67,13 @@ def test_a_mission_drives_over_a_strip_and_back(robot, end_of_a, word):
     drive = api.simulate(planner, "F(b & !a & F(a & !b))", (1, 0.5, 0))
     assert drive.error is None
     assert oracle.drive(content, [drive.trace.points])[0] == [letter(text) for text in word.split()]
+
+
+def test_a_path_through_a_point_where_two_borders_cross_may_clip_either_side():
+    roadmap = planner_for([0, 0, 4, 4], {"a": [2, 0, 4, 4], "b": [0, 2, 4, 4]}).roadmap
+    crossing = find_crossing(terrain_of(roadmap), np.array([[1, 1], [1.95, 1.95], [2.05, 2.05]]))
+    first, *sides, last = (roadmap.cells.letters[cell] for cell in crossing.cells)
+    assert (first, set(sides), last) == (letter("_"), {letter("a"), letter("b")}, letter("ab"))
 
 
 def test_a_slanted_sill_in_a_narrow_door():

@@ -258,7 +258,7 @@ def test_the_truth_bears_out_every_ending_lap_and_dwell(tmp_path, request):
 
 def test_it_catches_laps_that_are_counted_along_plans(tmp_path, monkeypatch):
     """With this fault, each plan that is given up adds the share of its cycle that was driven to the laps."""
-    drop_plan, shares = advance._Decision._drop_plan, Counter()
+    drop_plan, shares = advance.Decision._drop_plan, Counter()
 
     def drop_plan_and_count(decision):
         itinerary, progress = decision.state.itinerary, decision.state.progress
@@ -269,5 +269,5 @@ def test_it_catches_laps_that_are_counted_along_plans(tmp_path, monkeypatch):
             decision._set(progress=dataclasses.replace(progress, credit=credit, secured=credit))
         drop_plan(decision)
 
-    monkeypatch.setattr(advance._Decision, "_drop_plan", drop_plan_and_count)
+    monkeypatch.setattr(advance.Decision, "_drop_plan", drop_plan_and_count)
     assert any("the laps are miscounted" in fault for fault in faults_in(range(200), tmp_path, Counter()))

@@ -5,6 +5,8 @@ import math
 from pathlib import Path
 from typing import Any
 
+from comp_ltl_ros.files import user_path
+
 PICTURE_FORMATS = (".png", ".svg", ".pdf", ".jpg")
 
 
@@ -24,7 +26,7 @@ def count(text: str) -> int:
 
 def output_file(text: str) -> Path:
     """Read the name of a file to write, and refuse now what would fail after the work is done."""
-    path = Path(text)
+    path = user_path(text)
     if path.is_dir() or not path.parent.is_dir():
         raise argparse.ArgumentTypeError(
             f"{text} is a folder" if path.is_dir() else f"no folder {path.parent}"
@@ -51,7 +53,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "default": "ball",
         "help": "ball (default), diff_drive or a robot file",
     },
-    "--skills": {"metavar": "FILE", "type": Path, "help": "trained skills (default: the shipped ones)"},
+    "--skills": {"metavar": "FILE", "type": user_path, "help": "trained skills (default: the shipped ones)"},
     "--start": {
         "metavar": ("X", "Y"),
         "nargs": 2,
@@ -70,6 +72,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "default": 0.05,
         "help": "clearance from obstacles and borders in metres (default 0.05)",
     },
+    "--tight": {"action": "store_true", "help": "plan the shortest routes that the margin alone allows"},
     "--abstraction": {
         "choices": ("cells", "pruned"),
         "default": "cells",
@@ -86,7 +89,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--trace": {"metavar": "FILE", "type": output_file, "help": "write the poses driven as CSV"},
 }
 ARENA = ("arena", "--robot", "--start", "--margin")  # what a `Session` needs
-PLANNING = ("--detour", "--abstraction")  # and what it heeds
+PLANNING = ("--tight", "--detour", "--abstraction")  # and what it heeds
 
 
 def add(parser: argparse.ArgumentParser, *names: str) -> None:

@@ -5,11 +5,11 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from comp_ltl_ros.cli import remote
 from comp_ltl_ros.cli.report import Report
+from comp_ltl_ros.files import user_path
 from comp_ltl_ros.record import history
 from comp_ltl_ros.record.store import InUseError, Rows, default_folder
 
@@ -24,7 +24,7 @@ Answer = dict[str, Any]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     remote.add_arguments(parser)
     parser.add_argument(
-        "--state-dir", metavar="FOLDER", type=Path, help="where to find the record if no planner runs"
+        "--state-dir", metavar="FOLDER", type=user_path, help="where to find the record if no planner runs"
     )
 
 

@@ -2,8 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import reduce
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
 from comp_ltl_ros.cli import options
@@ -58,9 +57,16 @@ def add_driving_arguments(parser: argparse.ArgumentParser) -> None:
     options.add(parser, "--skills", "--seed", "--device", "--plot-or-gif", "--trace")
     for name, metavar, meaning in (
         ("--pose-noise", "M", "standard deviation of the simulated localisation"),
+        ("--pose-drift", "M", "standard deviation of its slow error"),
+        ("--pose-jump", "M", "the most by which its corrections jump"),
+        ("--odometry-error", "F", "fraction by which the reported speeds are too high"),
         ("--delay", "S", "time that the simulated robot takes to obey"),
     ):
         parser.add_argument(name, metavar=metavar, type=amount, default=0.0, help=f"{meaning} (default 0)")
+    parser.add_argument("--report-covariance", action="store_true", help="have it report its noise and drift")
+    parser.add_argument(
+        "--world", metavar="FILE", help="the arena to simulate, if it is not the one planned in"
+    )
 
 
 def amount(text: str) -> float:
@@ -90,17 +96,19 @@ def execute(args: argparse.Namespace, report: Report) -> None:
             laps=args.laps,
             timetable=timetable,
             patience=args.patience,
-            laser=bool(args.unmapped),
+            laser=bool(args.unmapped or args.world or simulator.disturbance.blurs_pose),
             planning=session.planning,
         )
     if runner.first_plan is not None:
         describe(runner.followed, report)
         report.say(f"word: {' '.join(map(spell, runner.word))}")
-    report.add(word=[sorted(letter) for letter in runner.word])
-    driven = write_up(args, report, follower, trace, runner.followed, str(monitor.formula), monitor)
+    report.add(word=[sorted(letter) for letter in runner.word], least_margin=runner.least_margin.metres)
+    driven = write_up(
+        args, report, follower, simulator, trace, runner.followed, str(monitor.formula), monitor
+    )
     if runner.error is not None:
         raise runner.error
-    report.conclude(f"done: {driven}")
+    report.conclude(f"done: {driven}, with a least margin of {runner.least_margin.metres:.2f} m")
 
 
 @announced("preparing the skills")
@@ -116,13 +124,19 @@ def prepare(
     from comp_ltl_ros.sim.sensors import Disturbance
     from comp_ltl_ros.skills.controller import SkillController
     from comp_ltl_ros.skills.skill import load_skills
+    from comp_ltl_ros.world.arena import load_arena
+    from comp_ltl_ros.world.roadmap import check_start
 
-    roadmap, disturbance = session.roadmap, Disturbance(args.pose_noise, args.delay)
+    roadmap = session.roadmap
+    errors = {field.name for field in fields(Disturbance)}
+    disturbance = Disturbance(**{name: value for name, value in vars(args).items() if name in errors})
+    world = load_arena(args.world) if args.world else roadmap.arena
+    check_start(world, roadmap.robot, session.start)
     boxes = _unmapped_boxes(args)
     if shapely.dwithin(boxes, shapely.points(session.start[:2]), roadmap.robot.radius).any():
         raise InputError("an --unmapped box stands where the robot is to start")
     simulator = Simulator(
-        roadmap.arena, roadmap.robot, session.start, disturbance=disturbance, unmapped=boxes, seed=args.seed
+        world, roadmap.robot, session.start, disturbance=disturbance, unmapped=boxes, seed=args.seed
     )
     skills = load_skills(roadmap.robot, args.skills, args.device)
     return Follower(roadmap, SkillController(skills, roadmap.robot), tasks=tasks or BOOLEAN), simulator
@@ -133,6 +147,7 @@ def write_up(
     args: argparse.Namespace,
     report: Report,
     follower: "Follower",
+    simulator: "Simulator",
     trace: "Trace",
     plans: Sequence["Plan"],
     title: str,
@@ -159,8 +174,7 @@ def write_up(
         from comp_ltl_ros.cli.plot import plot_run
 
         arena = follower.roadmap.arena
-        floor = reduce(lambda floor, box: floor - box, _unmapped_boxes(args), arena.floor)
-        plot_run(args.plot, replace(arena, floor=floor), plans, trace.points, title)
+        plot_run(args.plot, replace(arena, floor=simulator.floor), plans, trace.points, title)
     return f"{length:.2f} m in {seconds:.1f} s"
 
 

@@ -44,7 +44,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
         report.add(load_seconds=0.0, plan_seconds=outcome.plan_seconds, replans=outcome.replans)
         describe(plans, report)
     if outcome.word:
-        report.add(word=[sorted(letter) for letter in outcome.word])
+        report.add(word=[sorted(letter) for letter in outcome.word], least_margin=outcome.least_margin)
         report.say(f"word: {' '.join(map(spell, outcome.word))}")
     if recorder and args.trace:
         write_whole(args.trace, recorder.trace.csv())

@@ -27,7 +27,9 @@ class Session:
         with self._timed("startup_seconds", "compiling the planner, which happens once after installing"):
             warm_up()
         with self._timed("load_seconds", "preparing the arena"):
-            self.roadmap: Roadmap = build_roadmap(arena, robot, args.margin)
+            self.roadmap: Roadmap = build_roadmap(
+                arena, robot, args.margin, roomy=not getattr(args, "tight", True)
+            )
             settings = {
                 name: value for name, value in vars(args).items() if name in ("detour", "abstraction")
             }

@@ -44,7 +44,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     still = args.plot if args.plot and args.plot.suffix.lower() != ".gif" else None
     if still:
         args.plot = None  # the picture of the value takes the place of the plain one
-    driven = write_up(args, report, follower, trace, (), str(task))
+    driven = write_up(args, report, follower, simulator, trace, (), str(task))
     if still:
         from comp_ltl_ros.cli.plot_value import plot_value
 

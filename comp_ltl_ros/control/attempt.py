@@ -7,8 +7,9 @@ import numpy as np
 import shapely
 
 from comp_ltl_ros.control.arrival import Arrival, ArrivalChecker
+from comp_ltl_ros.control.clearance import slowed, speed_allowed
 from comp_ltl_ros.control.controller import Controller, Scene
-from comp_ltl_ros.control.corridor import Corridor, lay_corridor
+from comp_ltl_ros.control.corridor import SPACING, Corridor, lay_corridor
 from comp_ltl_ros.control.detour import path_round
 from comp_ltl_ros.control.goals import Goals
 from comp_ltl_ros.control.guard import Guard, Hazards
@@ -21,6 +22,7 @@ from comp_ltl_ros.world.shapes import Area, Floats, path_length
 
 GOAL_HYSTERESIS = 0.1  # metres by which another goal must be better than the one being driven to
 DETOUR_PERIOD = 0.14  # seconds between checks that the path is clear of unmapped obstacles
+LONG_REST = 0.3  # metres of a path that the next leg must take over
 LASER_REACH = 1.8  # metres from the robot's body; farther returns are ignored
 
 
@@ -45,7 +47,9 @@ class Attempt:
         onward: Callable[[], Iterator[Floats]] = lambda: iter(()),
         time: float = 0.0,
         uncertainty: float = 0.0,
+        behind: int | None = None,
     ) -> None:
+        self._behind = behind
         self.distance_left = path_length(goals.paths[0])
         self._terrain, self._controller, self._goals, self._onward = terrain, controller, goals, onward
         self._arrival = ArrivalChecker(controller.limits)
@@ -59,6 +63,19 @@ class Attempt:
     def candidates(self) -> Floats:
         """The (k, 2) goals being weighed, with the one being driven to first."""
         return np.roll(self._tracker.samples[:, self._tracker.goal].T, -self._chosen, axis=0)
+
+    @property
+    def source(self) -> int:
+        """The cell from which the target is entered."""
+        return self._corridor.cells[max(self._corridor.last_stage - 1, 0)]
+
+    @property
+    def rest_of_path(self) -> Floats:
+        """The (k, 2) points of the path that still lie ahead, if those go on for some way."""
+        first = self._tracker.sample(self._chosen)
+        ahead = self._corridor.samples[:, first : self._corridor.goal].T
+        in_target = shapely.contains_xy(self._corridor.areas[-1], *ahead.T)
+        return ahead[in_target][::4] if self.distance_left > LONG_REST else ahead[:0]
 
     def review(self, time: float, state: State, uncertainty: float) -> Verdict:
         """Say how the leg stands. Call it before `command`."""
@@ -93,6 +110,13 @@ class Attempt:
         self._progress.update(time, self.distance_left)
 
         commands = self._controller.commands(self._chosen, self._recovery.nudge(time))
+        if len(narrows := self._corridor.narrows):
+            limits, ahead = (
+                self._controller.limits,
+                SPACING * (narrows[:, 0] - self._tracker.sample(self._chosen)),
+            )
+            speed = speed_allowed(limits, ahead, narrows[:, 1])
+            commands = (slowed(limits, state, command, speed) for command in commands)
         if guard is None:
             return next(commands), False
         command, refused = guard.filter(state, commands, self._corridor, hazards)
@@ -108,7 +132,9 @@ class Attempt:
         return self._corridor.stage(self._cell, state.x, state.y) == 0
 
     def _follow(self, paths: Sequence[Floats], uncertainty: float) -> None:
-        corridors = [lay_corridor(self._terrain, path, self._onward(), uncertainty) for path in paths]
+        corridors = [
+            lay_corridor(self._terrain, path, self._onward(), uncertainty, self._behind) for path in paths
+        ]
         self._tracker, self._chosen, self._has_chosen = PathTracker(corridors), 0, False
         self._controller.set_corridors(self._tracker)
 

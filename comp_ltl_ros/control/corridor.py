@@ -7,6 +7,7 @@ from itertools import chain, combinations
 import numpy as np
 import shapely
 
+from comp_ltl_ros.control.clearance import depth_at_end, room_along
 from comp_ltl_ros.control.crossing import Crossing, areas_of, find_crossing
 from comp_ltl_ros.control.edges import OPEN, PORTAL, WALL
 from comp_ltl_ros.control.terrain import DEPTH_TOLERANCE, TOLERANCE, Terrain
@@ -33,6 +34,8 @@ class Corridor:
     following: tuple[int, ...] | None  # the cells that the next leg enters, or None if the robot is to rest
     depth: float  # metres past the portal at which the target counts as entered
     roles: np.ndarray  # for each of the terrain's edges: WALL, PORTAL or OPEN
+    widths: Floats  # and how much thicker a controller should take it to be, so as to keep the path's room
+    narrows: Floats  # rows of a sample, and the share of the room wanted that the path lacks there
 
     @property
     def goal(self) -> int:
@@ -54,9 +57,14 @@ class Corridor:
         return _turns_back(self.cells, self.following)
 
     @property
+    def must_get_deep(self) -> bool:
+        """Whether the robot may leave the target only once it has been `depth` deep."""
+        return self.turns_back or self.depth > self.terrain.depth or self.terrain.pose_error > 0
+
+    @property
     def exact(self) -> bool:
         """Whether the robot must hit the goal itself, because it does not drive on through it."""
-        return self.turns_back or self.rests
+        return self.turns_back or self.rests or self.depth > self.terrain.depth
 
     def stage(self, cell: int, x: float, y: float) -> int | None:
         """Return the stage of a point in a cell, or None if that is outside the corridor."""
@@ -73,35 +81,51 @@ class Corridor:
 
 
 def lay_corridor(
-    terrain: Terrain, path: Floats, onward: Iterable[Floats] = (), uncertainty: float = 0.0
+    terrain: Terrain,
+    path: Floats,
+    onward: Iterable[Floats] = (),
+    uncertainty: float = 0.0,
+    behind: int | None = None,
 ) -> Corridor:
-    """Return the corridor along a leg's path. `onward` are the paths of the legs after it, if known."""
+    """Return the corridor along a leg's path. `onward` are the paths of the legs after it, if known.
+
+    `behind` is the cell that the robot has just come from.
+    """
     samples, crossing = _samples(path), find_crossing(terrain, path)
     cells, areas = crossing.cells, areas_of(terrain, crossing)
-    openings = portal = _openings(terrain, samples, crossing)
+    depth = depth_at_end(terrain, path) if len(cells) > 1 else terrain.depth
+    openings = portal = _openings(terrain, samples, crossing, depth)
     following, ahead, paths = None, [path[-1:]], iter(onward)
     if (second := next(paths, None)) is not None:
         next_crossing = find_crossing(terrain, second)
         following = next_crossing.cells[1:]
-        openings = np.concatenate([openings, _openings(terrain, _samples(second), next_crossing)])
+        openings = np.concatenate([openings, _openings(terrain, _samples(second), next_crossing, depth)])
         for later in chain([second], paths):
             ahead.append(later)
             if path_length(np.vstack(ahead)) > PREVIEW * SPACING or len(ahead) > PREVIEW:
                 break
     preview = _points_along(np.vstack(ahead), SPACING * np.arange(1, PREVIEW + 1, dtype=np.float64))
 
-    depth = terrain.depth
-    if _turns_back(cells, following):
+    if depth > terrain.depth:
+        around = terrain.beside(shapely.points(path[-1]), depth + PORTAL_REACH)  # depth counts from all these
+        portal = openings = np.union1d(
+            openings, around[np.isin(terrain.between[around], terrain.between[openings])]
+        )
+    elif _turns_back(cells, following):
         portal = openings  # either opening leads both in and out
         # A visit may be shallow, unless the labeler could take it for noise on a border just crossed.
-        if len(cells) == 2 and areas[-1].distance(shapely.points(path[0])) > JUST_CROSSED:
+        from_afar = len(cells) == 2 and areas[-1].distance(shapely.points(path[0])) > JUST_CROSSED
+        if from_afar and not terrain.pose_error:
             depth = min(max(depth - DEPTH_TOLERANCE, 0.6 * depth) + 2 * uncertainty, depth)
     roles = np.full(len(terrain.between), WALL, np.int8)
     roles[openings] = OPEN
     if len(cells) > 2 or len(following or ()) > 1:  # of a strip's borders, only the target's are the portal
         portal = portal[shapely.dwithin(areas[-1], edge_lines(terrain.edges[:, portal]), 1.25 * TOLERANCE)]
     roles[portal] = PORTAL
-    return Corridor(terrain, np.hstack([samples, preview]), cells, areas, following, depth, roles)
+    samples = np.hstack([samples, preview])
+    crossed_last = terrain.border(cells[0], cells[0] if behind is None else behind)
+    room = room_along(terrain, samples, np.append(terrain.between[openings], crossed_last))
+    return Corridor(terrain, samples, cells, areas, following, depth, roles, *room)
 
 
 def _turns_back(cells: tuple[int, ...], following: tuple[int, ...] | None) -> bool:
@@ -118,15 +142,15 @@ def _points_along(path: Floats, distances: Floats) -> Floats:
     return np.array([np.interp(distances, corners, axis) for axis in path.T])
 
 
-def _openings(terrain: Terrain, samples: Floats, crossing: Crossing) -> Indices:
+def _openings(terrain: Terrain, samples: Floats, crossing: Crossing, depth: float) -> Indices:
     """Return the edges between a crossing's cells that lie near where the path crosses them."""
-    reach = PORTAL_REACH + 2 * terrain.extra_margin
+    reach = PORTAL_REACH + 2 * (terrain.extra_margin + terrain.pose_error + depth - terrain.depth)
     if crossing.middles is None:
         target = terrain.cells.areas[crossing.cells[-1]]
         x, y = samples[:, np.argmax(shapely.intersects_xy(target, *samples))]
         near = terrain.near(x, y, reach)
         near = near[np.hypot(*Segments(*terrain.edges[:, near]).seen_from(x, y).nearest_points()) < reach]
     else:
-        near = terrain.beside(shapely.multipoints(crossing.middles[1:-1]), reach + terrain.margin)
+        near = terrain.beside(shapely.multipoints(crossing.middles[1:-1]), reach + terrain.border_margin)
     borders = [terrain.border(*pair) for pair in combinations(set(crossing.cells), 2)]
     return near[(terrain.between[near, None] == borders).any(axis=1)]

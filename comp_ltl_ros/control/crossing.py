@@ -9,6 +9,7 @@ from comp_ltl_ros.control.terrain import Terrain
 from comp_ltl_ros.world.shapes import Area, Floats, polygons
 
 THIN = 1.1  # margins; the middle of a strip is at most this far from one of its borders
+TOUCHING = 1e-5  # metres
 SIDE_REACH = 1.0  # metres from a strip within which its two sides are told apart, if they are one cell
 
 
@@ -35,8 +36,13 @@ def find_crossing(terrain: Terrain, path: Floats) -> Crossing:
     cuts = np.unique(shapely.line_locate_point(line, met).round(6))
     middles = shapely.get_coordinates(shapely.line_interpolate_point(line, (cuts[1:] + cuts[:-1]) / 2))
     strips = [cells.locate(middle) for middle in middles]
+    # Through a point where borders cross, the robot clips one of the cells that the path only touches.
+    for index, cut in reversed(list(enumerate(shapely.line_interpolate_point(line, cuts)))):
+        touched = sorted(set(cells.near(cut, TOUCHING).tolist()) - {source, *strips, target})
+        strips[index:index] = touched
+        middles = np.insert(middles, [index] * len(touched), cut.coords[0], axis=0)
     if not strips or any(
-        cells.areas[strip].boundary.distance(shapely.points(middle)) > THIN * terrain.margin
+        cells.areas[strip].boundary.distance(shapely.points(middle)) > THIN * terrain.border_margin
         for strip, middle in zip(strips, middles, strict=True)
     ):
         return direct

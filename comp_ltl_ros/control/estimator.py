@@ -1,104 +1,160 @@
-"""Steadies a noisy pose, and makes up for the time that commands take to act."""
+"""Estimates where the robot is from its reported pose, its odometry and its laser."""
 
+import cmath
 import math
-from collections import deque
+from functools import cached_property
 
-from comp_ltl_ros.world.dynamics import STOPPED_SPEED, Command, State, step
-from comp_ltl_ros.world.robot import Robot
+import numpy as np
 
-DRIFT = 0.001  # metres of error that one step of dead reckoning adds; a tenth of it at rest
+from comp_ltl_ros.control.scan_matching import ScanMatcher
+from comp_ltl_ros.world.dynamics import State
+from comp_ltl_ros.world.shapes import Area, Floats
+
+EXACT = 0.001  # metres; a pose with less noise than this, and no declared error, is exact
 NOISE_MEMORY = 50  # poses over which the noise is averaged
-JUMP = 0.15  # metres; a pose this far from the expected one is a correction, not noise
-OUTLIER = 6  # standard deviations of the noise, which a correction must exceed too
+LEAST_NOISE = 0.003  # metres
 LONGEST_GAP = 0.5  # seconds over which dead reckoning is trusted
-
-MAX_LAG = 6  # control steps
-EVIDENCE_KEPT = 0.98  # of the errors of each supposed lag, from one step to the next
+SLIP = 0.006  # metres of error that dead reckoning adds in a second, growing with the root of the time
+SLIP_PER_METRE = 0.015  # and the same for a metre driven
+SCALE_ERROR = 0.05  # standard deviation of the odometry's scale, until it has been learned
+LEAST_BIAS = 0.015  # metres: an inexact pose is never taken to be free of slow errors
+BIAS_TIME = 8.0  # seconds in which a slow error is taken to change
+OUTLIER = 4.5  # standard deviations; a pose that is further from the expected one has jumped
+RELOCATION = 0.3  # metres; a longer jump is a move of the robot, unless the pose's error explains it
+YAW_GAIN = 0.3
+MATCH_PERIOD = 0.09  # seconds between two scans that are matched
 
 
 class PoseFilter:
-    """A Kalman filter on the position that learns how noisy it is. An exact pose passes unchanged."""
+    """A Kalman filter over the position, the reported position's slow error, and the odometry's scale.
 
-    def __init__(self) -> None:
-        self._estimate: State | None = None
-        self._sensed = State(0.0, 0.0)
-        self._time = -math.inf
-        self._noise = 0.0  # variances, for each axis
-        self._variance = math.inf
+    It learns how noisy the pose is, and an exact pose passes unchanged. `pose_error` is the most that the
+    reported position is said to be off. With a `floor`, the laser can correct the estimate.
+    """
+
+    def __init__(self, pose_error: float = 0.0, floor: Area | None = None) -> None:
+        self.pose_error = self._declared_error = pose_error
+        self._floor = floor
+        self.estimate = self._sensed = State(0.0, 0.0)
+        self._time = self._matched = -math.inf
+        self._noise = self._offset = (
+            0.0  # mean squares on each axis: of the jitter, and of pose less estimate
+        )
         self._samples = 0
-
-    @property
-    def error(self) -> float:
-        """The standard deviation of the estimate, in metres."""
-        return math.sqrt(min(self._variance, self._noise))
+        self._mean = np.array(
+            [0, 0, 0, 0, 1.0]
+        )  # x, y, their slow errors, and true speed over reported speed
+        self._covariance: Floats | None = None  # None while the estimate is just the reported pose
 
     @property
     def exact(self) -> bool:
-        """Whether the poses so far have shown no noise."""
-        return self._noise < DRIFT**2
+        return self._noise < EXACT**2 and not self.pose_error
 
-    def update(self, time: float, sensed: State) -> State:
-        """Return the best estimate of the state, given its latest measurement."""
-        last, before, dt = self._estimate, self._sensed, time - self._time
-        self._estimate, self._sensed, self._time = sensed, sensed, time
-        if last is None or not 0 <= dt <= LONGEST_GAP:
-            self._variance = math.inf
-            return sensed
-        moved = complex(last.vx + sensed.vx, last.vy + sensed.vy) * dt / 2
-        expected = complex(last.x, last.y) + moved
-        surprise = complex(sensed.x, sensed.y) - expected
-        if abs(surprise) > max(JUMP, OUTLIER * math.sqrt(self._noise)):
-            self._variance = math.inf
-            return sensed
-        jitter = complex(sensed.x - before.x, sensed.y - before.y) - moved  # holds the noise of two poses
-        self._samples = min(self._samples + 1, NOISE_MEMORY)
-        self._noise += (abs(jitter) ** 2 / 4 - self._noise) / self._samples
+    @property
+    def error(self) -> float:
+        """The standard deviation of the estimate along its worse axis, in metres."""
+        if self._covariance is None:
+            return math.sqrt(self._noise)
+        (xx, xy), (_, yy) = self._covariance[:2, :2].tolist()
+        return math.sqrt((xx + yy) / 2 + math.hypot((xx - yy) / 2, xy))
+
+    def update(self, time: float, sensed: State, reported_error: float = 0.0) -> State:
+        """Return the best estimate of the state, given its latest measurement and how far off that may be."""
+        self.pose_error = max(self._declared_error, reported_error)
+        last, before, dt = self.estimate, self._sensed, time - self._time
+        self.estimate, self._sensed, self._time = sensed, sensed, time
+        moved = complex(before.vx + sensed.vx, before.vy + sensed.vy) * min(dt, LONGEST_GAP) / 2
+        jitter = abs(complex(sensed.x - before.x, sensed.y - before.y) - moved)  # the noise of two poses
+        stood = dt < math.inf and max(before.speed, sensed.speed) * dt < RELOCATION / 10
+        if not (0 <= dt <= LONGEST_GAP or (dt > 0 and stood)) or jitter > self._longest_jump:
+            self._covariance = None
+        elif dt <= LONGEST_GAP:
+            self._samples = min(self._samples + 1, NOISE_MEMORY)
+            jitter = min(jitter, max(2 * OUTLIER * math.sqrt(self._noise), 4 * LEAST_BIAS))  # not a jump's
+            self._noise += (jitter**2 / 4 - self._noise) / self._samples
         if self.exact:
-            self._variance = self._noise
+            self._covariance = None
             return sensed
-        drift = DRIFT if sensed.speed > STOPPED_SPEED else DRIFT / 10
-        prior = (self._noise if math.isinf(self._variance) else self._variance) + drift**2
-        gain = prior / (prior + self._noise)
-        self._variance = (1 - gain) * prior
-        position = expected + gain * surprise
-        self._estimate = sensed._replace(x=position.real, y=position.imag)
-        return self._estimate
+        if self._covariance is None:
+            self._begin(sensed)
+            return sensed
+        self._covariance = self._weigh(sensed, self._reckon(moved, dt, self._covariance))
+        x, y, _, _, scale = self._mean.tolist()
+        if (offset := math.hypot(sensed.x - x, sensed.y - y)) > self._longest_jump:
+            self._begin(sensed)
+            return sensed
+        self._offset += (offset**2 / 2 - self._offset) * min(dt / BIAS_TIME, 1)
+        turned = last.yaw + scale * (before.turn_rate + sensed.turn_rate) * min(dt, LONGEST_GAP) / 2
+        yaw = sensed.yaw + (1 - YAW_GAIN) * math.remainder(turned - sensed.yaw, math.tau) * (
+            dt <= LONGEST_GAP
+        )
+        self.estimate = State(x, y, yaw, scale * sensed.vx, scale * sensed.vy, sensed.turn_rate)
+        return self.estimate
+
+    def match(self, returns: Floats) -> Floats:
+        """Correct the estimate by the (k, 2) points of a new scan, placed by it. Return them corrected."""
+        if self._covariance is None or self._floor is None or 0 <= self._time - self._matched < MATCH_PERIOD:
+            return returns
+        self._matched, position, known = self._time, complex(*self._mean[:2]), self._covariance[:2, :2]
+        if (match := self._matcher.match(position, known, returns)) is None:
+            return returns
+        gain = self._covariance[:, :2] @ np.linalg.inv(known)
+        self._mean += gain @ [match.shift.real, match.shift.imag]
+        self._covariance = self._covariance - gain @ (known - match.covariance) @ gain.T
+        x, y = self._mean[:2].tolist()
+        self.estimate = self.estimate._replace(x=x, y=y, yaw=self.estimate.yaw + match.turn)
+        aligned = complex(x, y) + (returns @ [1, 1j] - position) * cmath.rect(1, match.turn)
+        return np.column_stack([aligned.real, aligned.imag])
+
+    def warm_up(self) -> None:
+        """Index the walls now if the pose is known to be inexact, so that no scan waits for that."""
+        if self._floor is not None and not self.exact:
+            _ = self._matcher
 
     def corrected(self, state: State) -> State:
-        """Take the noise out of the latest measurement, or out of a state that was reckoned from it."""
-        estimate, sensed = self._estimate or self._sensed, self._sensed
-        return state._replace(x=state.x + (estimate.x - sensed.x), y=state.y + (estimate.y - sensed.y))
+        """Take the error out of the latest measurement, or out of a state that was reckoned from it."""
+        if self.estimate is self._sensed:
+            return state
+        return State(
+            *(own + best - raw for own, best, raw in zip(state, self.estimate, self._sensed, strict=True))
+        )
 
+    @cached_property
+    def _matcher(self) -> ScanMatcher:
+        return ScanMatcher(self._floor)
 
-class Predictor:
-    """Finds by how many control steps the robot lags its commands, from how its velocity answers them."""
+    @property
+    def _longest_jump(self) -> float:
+        return max(RELOCATION, 2 * self.pose_error) + OUTLIER * math.sqrt(self._noise)
 
-    def __init__(self, robot: Robot, period: float) -> None:
-        self._robot = robot
-        self._period = period
-        self._sent: deque[Command] = deque([(0.0, 0.0)] * (MAX_LAG + 1), maxlen=MAX_LAG + 1)  # newest first
-        self._errors = [0.0] * (MAX_LAG + 1)
-        self._last: State | None = None
-        self.lag = 0
+    @property
+    def _bias(self) -> float:
+        """The variance of the slow error: as declared, or as the estimate's distance from the pose shows."""
+        return max((self.pose_error / 3) ** 2, self._offset - self._noise, self._noise, LEAST_BIAS**2)
 
-    def predict(self, state: State) -> State:
-        """Return the state in which the next command will find the robot. Call it once a control step."""
-        if self._last is not None:
-            for lag, command in enumerate(self._sent):
-                expected = step(self._robot, self._last, command, self._period)
-                self._errors[lag] = EVIDENCE_KEPT * self._errors[lag] + self._mismatch(expected, state)
-            self.lag = self._errors.index(min(self._errors))
-        self._last = state
-        for lag in reversed(range(self.lag)):
-            state = step(self._robot, state, self._sent[lag], self._period)
-        return state
+    def _begin(self, sensed: State) -> None:
+        self._mean[:4], bias = (sensed.x, sensed.y, 0, 0), self._bias
+        self._covariance = np.zeros((5, 5))
+        self._covariance[:4, :4] = np.kron([[2 * bias, -bias], [-bias, bias]], np.eye(2))
+        self._covariance[4, 4] = SCALE_ERROR**2
 
-    def record(self, command: Command) -> None:
-        """Note the command just sent."""
-        self._sent.appendleft(command)
+    def _reckon(self, moved: complex, dt: float, covariance: Floats) -> Floats:
+        """Move the mean on by the odometry, and return its new covariance."""
+        kept, change = math.exp(-dt / BIAS_TIME), np.eye(5)
+        change[0, 4], change[1, 4], change[2, 2], change[3, 3] = moved.real, moved.imag, kept, kept
+        slip, wander = SLIP**2 * dt + SLIP_PER_METRE**2 * abs(moved), self._bias * (1 - kept**2)
+        self._mean = change @ self._mean
+        return change @ covariance @ change.T + np.diag([slip, slip, wander, wander, 1e-6 * dt])
 
-    def _mismatch(self, expected: State, state: State) -> float:
-        linear = math.hypot(expected.vx - state.vx, expected.vy - state.vy) / self._robot.max_acceleration
-        turning = self._robot.drive != "force"
-        angular = turning * (expected.turn_rate - state.turn_rate) / self._robot.max_turn_acceleration
-        return float(linear**2 + angular**2)
+    def _weigh(self, sensed: State, covariance: Floats) -> Floats:
+        """Take in the reported position, which is the true one plus the slow error and noise."""
+        noise = max(self._noise, LEAST_NOISE**2)
+        surprise = sensed[:2] - self._mean[:2] - self._mean[2:4]
+        spread = (covariance[:2, :2] + 2 * covariance[:2, 2:4] + covariance[2:4, 2:4]).trace() / 2 + noise
+        if (size := surprise @ surprise) > OUTLIER**2 * spread:  # mostly the error has jumped, not the robot
+            covariance[range(4), range(4)] += size * np.array([0.02, 0.02, 1, 1])
+        shared = covariance[:, :2] + covariance[:, 2:4]
+        gain = shared @ np.linalg.inv(shared[:2] + shared[2:4] + noise * np.eye(2))
+        self._mean += gain @ surprise
+        covariance -= gain @ shared.T
+        return (covariance + covariance.T) / 2

@@ -1,6 +1,5 @@
 """Drives a sequence of legs with any controller, behind the guard."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
@@ -11,16 +10,19 @@ from comp_ltl_ros.control.attempt import Attempt, Verdict
 from comp_ltl_ros.control.choice import choose
 from comp_ltl_ros.control.controller import Controller
 from comp_ltl_ros.control.edges import edge_gaps
-from comp_ltl_ros.control.estimator import PoseFilter, Predictor
+from comp_ltl_ros.control.estimator import OUTLIER, PoseFilter
 from comp_ltl_ros.control.goals import Goals, best_goals, goals_after_failure, is_met, planned_goal
 from comp_ltl_ros.control.guard import NO_RETURNS, Guard, Hazards
+from comp_ltl_ros.control.lag import Predictor
 from comp_ltl_ros.control.legs import LegLike, LegQueue
+from comp_ltl_ros.control.rest import Brakes
 from comp_ltl_ros.control.terrain import terrain_of
 from comp_ltl_ros.errors import MissionError, NoPlanError
 from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.logic.graded import BOOLEAN, TaskSet
-from comp_ltl_ros.world.dynamics import STOPPED_SPEED, STOPPED_TIME, Command, State, brake
+from comp_ltl_ros.world.dynamics import Command, State
 from comp_ltl_ros.world.roadmap import Roadmap
+from comp_ltl_ros.world.scan import Scan, unmapped
 from comp_ltl_ros.world.shapes import Floats, Point, path_length
 
 PERIOD = 0.05  # seconds between control steps
@@ -63,9 +65,11 @@ class Follower:
         self.steps = self.guarded_steps = 0  # commands of the controller, and those that the guard refused
         self._terrain = terrain_of(roadmap)
         self._guard = Guard(roadmap.robot, period, controller.limits) if guarded else None
-        self._filter, self._predictor = PoseFilter(), Predictor(roadmap.robot, period)
+        self.poses = PoseFilter(roadmap.pose_error, roadmap.arena.floor)
+        self._predictor, self._brakes = Predictor(roadmap.robot, period), Brakes(roadmap.robot)
         self._random = np.random.default_rng(0)
-        self._resting_since = math.inf
+        self._rest_of_path = NO_RETURNS  # of the last leg, if that was done well before its end
+        self._came_from: int | None = None  # the cell that the last leg has left
         self._crossing_floor = False  # on the way to a goal that is no neighbour
         self._ending: Status | None = None  # what to report once the robot has stopped
         self._attempt: Attempt | None = None
@@ -101,6 +105,7 @@ class Follower:
             (self.tasks if leg.route is None else BOOLEAN).parse(leg.task, arena) for leg in queue.legs
         ]
         self._queue, self.status, self.error = queue, Status.DRIVING, None
+        self._rest_of_path, self._came_from = NO_RETURNS, None
         self._reset_leg()
 
     def halt(self) -> None:
@@ -117,30 +122,36 @@ class Follower:
             attempt = Attempt(self._terrain, self.controller, goals, random=self._random)
             attempt.command(0.0, State(*point), Hazards(), self._guard)
             edge_gaps(np.zeros((4, 1)), np.zeros(1, complex))
+        self.poses.warm_up()
 
-    def step(self, time: float, sensed: State, returns: Floats | None = None) -> Command:
-        """Return the next command. `returns` are the laser's (k, 2) points, placed by the sensed pose."""
-        self.sense(time, sensed)
-        return self.act(time, sensed, returns)
-
-    def sense(self, time: float, sensed: State) -> None:
-        """Take in a pose. Given all of them and no others, the follower's estimate is the labeler's."""
-        self._filter.update(time, sensed)
+    def step(
+        self, time: float, sensed: State, scan: Scan | None = None, reported_error: float = 0.0
+    ) -> Command:
+        """Take in a pose and a scan of the same moment, and return the next command."""
+        estimate = self.poses.update(time, sensed, reported_error)
+        return self.act(time, sensed, self.poses.match(scan.returns(estimate)) if scan else None)
 
     def act(self, time: float, sensed: State, returns: Floats | None = None) -> Command:
-        """Like `step`, for the pose last given to `sense` or a state reckoned from it."""
-        estimate = self._filter.corrected(sensed)
-        state = self._predictor.predict(estimate)
-        self._resting_since = min(self._resting_since, time) if sensed.speed < STOPPED_SPEED else math.inf
+        """Return the command for the pose last given to `poses`, or for a state reckoned from it.
+
+        `returns` are the laser's (k, 2) points, placed by the estimate.
+        """
+        state = self._predictor.predict(self.poses.corrected(sensed))
+        self._brakes.note(time, sensed)
         command = None
         if self.status is Status.DRIVING and self._ending is None:
-            seen = NO_RETURNS if returns is None else returns + np.subtract(estimate[:2], sensed[:2])
-            command = self._drive(time, state, Hazards(seen, self._filter.error))
-        if self.status is Status.DRIVING and self._ending and time - self._resting_since >= STOPPED_TIME:
+            command = self._drive(
+                time, state, Hazards(NO_RETURNS if returns is None else returns, self.poses.error)
+            )
+        if self.status is Status.DRIVING and self._ending and self._brakes.at_rest:
             self.status = self._ending
-        command = command or brake(self.roadmap.robot, state)
+        command = command or self._brakes.command(state)
         self._predictor.record(command)
         return command
+
+    def obstacles_among(self, returns: Floats) -> Floats:
+        """Return those of the laser's (k, 2) points that neither the map nor the pose's error explains."""
+        return unmapped(self.roadmap.arena.floor, returns, OUTLIER * self.poses.error)
 
     def _drive(self, time: float, state: State, hazards: Hazards) -> Command | None:
         """Return the guarded command, or None to brake."""
@@ -159,7 +170,7 @@ class Follower:
                 return command
             if verdict is Verdict.OFF_COURSE:
                 # Brake, and report BLOCKED only if still off course at rest: the delay estimate may be wrong.
-                self._ending = Status.BLOCKED if self._resting_since <= time else None
+                self._ending = Status.BLOCKED if self._brakes.is_still else None
                 return None
             self._end_attempt(verdict)
         return None
@@ -177,7 +188,7 @@ class Follower:
                     bool(choice.onward),
                 )
             else:
-                goals = self._planned_goals(task, path, point)
+                goals = self._planned_goals(task, np.vstack([self._rest_of_path, path]), point)
         except NoPlanError as error:
             self.error, self._ending = error, Status.FAILED
             return
@@ -189,7 +200,8 @@ class Follower:
                 random=self._random,
                 onward=onward,
                 time=time,
-                uncertainty=self._filter.error,
+                uncertainty=self.poses.error,
+                behind=self._came_from,
             )
         elif path is None:  # the task is best met by staying
             self._end_attempt(Verdict.DONE)
@@ -205,7 +217,9 @@ class Follower:
         return planned_goal(self.roadmap, task, path)
 
     def _end_attempt(self, verdict: Verdict) -> None:
-        self._attempt = None
+        done = self._attempt if verdict is Verdict.DONE and self.roadmap.roomy else None
+        self._attempt, self._rest_of_path = None, done.rest_of_path if done else NO_RETURNS
+        self._came_from = done.source if done else self._came_from
         if verdict is not Verdict.DONE:
             self._retries += 1
             self._stalls += verdict is Verdict.STALLED

@@ -21,6 +21,7 @@ MAX_GOALS = 8
 SHORTLIST = 2.0  # metres behind the best goal; the critics never make up for more
 GOAL_SPACING = 0.4  # metres between the goals kept in one place
 OFF_PLAN = 3.0  # reward lost for each metre between a goal and the planned one
+REJOIN = 0.3  # metres along a lost path to the first corner at which it may be rejoined
 _PREFERENCE = ""  # the name of the plan's graded task; no proposition is called that
 
 
@@ -72,17 +73,25 @@ def goals_after_failure(roadmap: Roadmap, task: Formula, path: Floats, point: Po
     crossing = find_crossing(terrain, path)
     if len(crossing.cells) == 2 and cell == crossing.cells[-1]:  # it only has to get deep enough
         return planned_goal(roadmap, task, path)
-    if len(crossing.cells) == 2:
+    if len(crossing.cells) == 2 and not roadmap.roomy:
         return best_goals(roadmap, task, point, path[-1])
 
-    # The roadmap has no other goal for an approach or for a leg over strips, so rejoin the planned path.
-    rest = path[-1:] if len(crossing.cells) == 1 else path[crossing.corner :]
+    # The roadmap has no other goal that is deep, ends an approach or lies over strips. So rejoin the path.
+    rest = path[crossing.corner :] if crossing.middles is not None else _corners_ahead(roadmap, path, point)
     if lay_corridor(terrain, path).stage(cell, point[0], point[1]):
         return planned_goal(roadmap, task, np.vstack([point[:2], rest[1:]]))
     if (slack := Ways(roadmap, point).slack_route_to(rest[0])) is None:
         return None
     link = pull_taut(roadmap.fences, slack.pinned(-1)).points
     return planned_goal(roadmap, task, np.vstack([link, rest[1:]]))
+
+
+def _corners_ahead(roadmap: Roadmap, path: Floats, point: Point) -> Floats:
+    """Return a path from its first corner well ahead of a point, or else from its last before a border."""
+    line, source = shapely.linestrings(path), roadmap.cells.areas[roadmap.cells.locate(path[0])]
+    along = np.cumsum(np.hypot(*np.diff(path, axis=0).T))
+    ahead = 1 + np.searchsorted(along, line.project(shapely.points(point[0], point[1])) + REJOIN)
+    return path[min(ahead, int(shapely.intersects_xy(source, *path.T).cumprod().sum()) - 1) :]
 
 
 def rank_goals(

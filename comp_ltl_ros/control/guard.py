@@ -12,7 +12,7 @@ import shapely
 from comp_ltl_ros.control.controller import CREEPING, is_creeping
 from comp_ltl_ros.control.corridor import Corridor
 from comp_ltl_ros.control.edges import PORTAL, WALL, edge_gaps
-from comp_ltl_ros.control.terrain import TOLERANCE
+from comp_ltl_ros.control.terrain import SOLID, TOLERANCE
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, Command, State, brake, clip, step
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Area, Floats
@@ -75,11 +75,13 @@ class Guard:
         terrain, returns = corridor.terrain, hazards.returns
         if not (math.isfinite(sum(command)) and state.speed < RUNAWAY * self._robot.max_speed):
             return False
-        buffer = min(BUFFER + 2.5 * hazards.uncertainty + terrain.extra_margin, 0.85 * terrain.depth)
+        buffer = BUFFER + 2.5 * hazards.uncertainty + terrain.extra_margin
+        buffer = min(buffer, 0.85 * (terrain.depth - terrain.pose_error))
+        from_borders = buffer + terrain.pose_error
         obeyed = step(self._robot, state, command, self._hold)
         corners = [complex(state.x, state.y), *braking_path(self._robot, obeyed, self._weakest)]
         along = np.array([0.0, *accumulate(abs(end - start) for start, end in pairwise(corners))])
-        reach = along[-1] + buffer
+        reach = along[-1] + from_borders
         near = terrain.near(state.x, state.y, reach)
         free = shapely.contains_xy(terrain.free, state.x, state.y)
         if free and not len(near) and not len(returns):
@@ -88,20 +90,26 @@ class Guard:
         path = np.interp(np.arange(samples + 1) * (along[-1] / samples), along, corners)
         if len(returns):
             to_returns = np.abs(path[:, None] - returns @ [1, 1j]).min(axis=1) - terrain.radius
-            if not _keeps(to_returns, min(buffer, BUFFER)):
+            if not _keeps(to_returns, min(buffer, BUFFER + terrain.extra_margin)):
                 return False
         gaps, roles = np.abs(edge_gaps(terrain.edges.take(near, axis=1), path)), corridor.roles[near]
-        if free and gaps.min(initial=math.inf) >= max(buffer, SAMPLE_SPACING):
+        if free and gaps.min(initial=math.inf) >= max(from_borders, SAMPLE_SPACING):
             return True
-        to_walls = gaps.min(axis=1, initial=math.inf if free else reach, where=roles == WALL)
+        solid = terrain.between[near] == SOLID
+        to_walls = gaps.min(axis=1, initial=math.inf if free else reach, where=solid)
         to_walls[~shapely.intersects_xy(terrain.free, path.real, path.imag)] *= -1
+        to_borders = gaps.min(axis=1, initial=math.inf, where=(roles == WALL) & ~solid)
         to_portal = gaps.min(axis=1, initial=math.inf, where=roles == PORTAL)
         # The first strip's near border is no portal, but the path must not graze it either.
         if corridor.last_stage > 1:
             to_strip = gaps.min(axis=1, initial=math.inf, where=roles != WALL)
             if _grazes(to_strip[: _count_inside(corridor.areas[0], path)]):
                 return False
-        return _keeps(to_walls, buffer) and _enters_in_order(corridor, path, to_portal, buffer)
+        if terrain.pose_error:
+            keeps_clear = _keeps(to_walls, buffer) and _keeps(to_borders, from_borders)
+        else:
+            keeps_clear = _keeps(np.minimum(to_walls, to_borders), buffer)
+        return keeps_clear and _enters_in_order(corridor, path, to_portal, from_borders)
 
     def _slowed(self, state: State, command: Command) -> Iterator[Command]:
         """Yield a command with more and more braking in it."""
@@ -146,7 +154,7 @@ def _enters_in_order(corridor: Corridor, path: np.ndarray, to_portal: Floats, bu
     onward = [
         corridor.terrain.cells.areas[cell] for cell in (corridor.cells[-1], *(corridor.following or ()))
     ]
-    return depth.max() >= (corridor.depth if corridor.turns_back else buffer) and _stays_in(
+    return depth.max() >= (corridor.depth if corridor.must_get_deep else buffer) and _stays_in(
         onward, path[leaving:]
     )
 

@@ -8,13 +8,13 @@ import shapely
 from comp_ltl_ros.world.cells import Cells
 from comp_ltl_ros.world.rays import edge_lines, outline_edges
 from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, Roadmap
+from comp_ltl_ros.world.scan import MAPPED_WITHIN
 from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, room_for_centre
 
 TOLERANCE = 0.004  # metres by which an edge may stray from the outline that it stands for
 BORDER_PIECE = 0.25  # metres; borders are cut up so that a portal can be opened in one
 SOLID = -1  # in `between`, an edge that is no border
 WINDOW = 2.5  # metres around the robot within which edges are kept at hand
-MAPPED_WITHIN = 0.08  # a laser return this near to a known solid is that solid
 RETURN_GRID = 0.03  # metres; laser returns are thinned to one in each such square
 DEPTH_TOLERANCE = 0.015  # metres short of the planned depth at which a cell counts as entered
 
@@ -28,9 +28,10 @@ class Terrain:
     def __init__(self, roadmap: Roadmap) -> None:
         self.cells = roadmap.cells
         self.radius = roadmap.robot.radius
-        self.margin = roadmap.margin
-        self.depth = max(roadmap.margin - DEPTH_TOLERANCE, 0.7 * roadmap.margin)
-        self.extra_margin = max(roadmap.margin - DEFAULT_MARGIN, 0.0)
+        self.margin, self.pose_error, self.room = roadmap.margin, roadmap.pose_error, roadmap.room
+        self.border_margin = roadmap.border_margin
+        self.depth = max(self.margin - DEPTH_TOLERANCE, 0.7 * self.margin) + self.pose_error
+        self.extra_margin = max(self.margin - DEFAULT_MARGIN, 0.0)
         floor = roadmap.arena.floor
         self.free = shapely.simplify(room_for_centre(floor, self.radius - ARC_TOLERANCE), TOLERANCE)
         self._open_floor = room_for_centre(floor, MAPPED_WITHIN)
@@ -39,6 +40,8 @@ class Terrain:
         borders, between = self._borders(roadmap.cells)
         self.edges: Floats = np.ascontiguousarray(np.hstack([solids, borders]))
         self.between: Indices = np.concatenate([np.full(solids.shape[1], SOLID), between])
+        # What must be kept from each edge, beyond the margin that the skills have learned to keep.
+        self.widths: Floats = self.extra_margin + self.pose_error * (self.between != SOLID)
         self._index = shapely.STRtree(edge_lines(self.edges))
         self._window = complex(np.inf), np.zeros(0, np.int64), np.zeros(0, complex), np.zeros(0)
 
@@ -57,6 +60,10 @@ class Terrain:
     def beside(self, shape: shapely.Geometry, reach: float) -> Indices:
         """Return the edges within reach of a shape."""
         return self._index.query(shape, "dwithin", reach)
+
+    def gaps(self, edges: Indices, shape: shapely.Geometry) -> Floats:
+        """Return the distance from a shape to each of some edges."""
+        return shapely.distance(self._index.geometries[edges], shape)
 
     def near(self, x: float, y: float, reach: float) -> Indices:
         """Return the edges within reach of a point, and perhaps some more."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from comp_ltl_ros.errors import Code, MissionError, NoPlanError
-from comp_ltl_ros.mission import steps
+from comp_ltl_ros.mission import doubt, steps
 from comp_ltl_ros.mission.definition import Mission
-from comp_ltl_ros.mission.labeler import Reading, is_jump
+from comp_ltl_ros.mission.labeler import Point, Reading, is_jump
 from comp_ltl_ros.mission.progress import (
     Progress,
     after_dwell,
@@ -35,13 +35,14 @@ from comp_ltl_ros.mission.state import (
     Tick,
 )
 from comp_ltl_ros.mission.steps import Drive, Dwell, Itinerary, Wait
-from comp_ltl_ros.mission.violations import violation
+from comp_ltl_ros.mission.violations import uncertainty, violation
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.world.cells import spell
 
 MAX_FRUITLESS_PLANS = 3
 MAX_BLOCKAGES = 50
 WORTH_SWITCHING = 0.5  # metres that a new plan must save to replace one that still serves
+ERROR_STEP = 0.05  # metres; plans allow for a reported error in such steps, as each takes a new roadmap
 DISTURBED = 0.05  # metres from where it came to rest, at which a dwelling robot counts as being moved
 
 
@@ -65,7 +66,11 @@ class Decision:
         phase = self.state.phase
         match happening:
             case Tick():
-                self._tick(happening)
+                self._locate(happening)
+                if self.state.phase is not Phase.ENDED:
+                    self._tick(happening)
+            case Reading() if self.state.progress.doubts:
+                self._read_in_doubt(happening)
             case Reading(guessed=True):
                 self._read_guess(happening)
             case Reading():
@@ -88,6 +93,72 @@ class Decision:
                 self._go_on()
             case Fail(error):
                 self._end(error)
+
+    def _locate(self, tick: Tick) -> None:
+        """Take in how far off the pose may be. Unless it is exact, only poses that are sure write letters."""
+        state, mission = self.state, self.mission
+        error = max(tick.reported_error, mission.roadmap.pose_error)
+        if not error and not state.progress.doubts:
+            return
+        self._set(pose_error=error)
+        if is_first := not state.progress.doubts:
+            self._set(progress=doubt.with_first_doubts(mission, state.progress, state.point, error))
+        self._doubt_move(tick.point, tick.time)
+        if self.state.phase is Phase.ENDED:
+            return
+        if error > max(state.planned_error, mission.roadmap.pose_error):
+            self._set(planned_error=ERROR_STEP * math.ceil(error / ERROR_STEP))
+            self._replan()
+        elif (
+            is_first
+            and not self._weigh_doubts(tick.point)
+            and doubt.must_settle(mission, self.state.progress, tick.point)
+        ):
+            self._replan()
+
+    def _read_in_doubt(self, reading: Reading) -> None:
+        """Take only the events and the position from a letter, since its labels rest on the reported pose."""
+        mission, events = self.mission, reading.letter & self.mission.events
+        self._doubt_move(reading.point, reading.time)
+        progress, point = self.state.progress, self.state.point
+        if self.state.phase is not Phase.ENDED and events != progress.letter & mission.events:
+            self._set(progress=doubt.after_event(mission, progress, events))
+            if not self._weigh_doubts(point):
+                letter = progress.letter - mission.events | events
+                self._read(Reading(letter, reading.time, self.state.sure_at or point))
+                self._set(point=point)
+                self._weigh_doubts(point, unanimous=True)
+
+    def _doubt_move(self, point: Point, time: float) -> None:
+        state, mission = self.state, self.mission
+        progress = doubt.after_move(mission, state.progress, state.point, point, state.pose_error)
+        if (labels := doubt.sure_labels(mission, progress)) is not None:
+            self._set(sure_at=point)
+        if progress is state.progress:
+            return
+        self._set(progress=progress)
+        if self._weigh_doubts(point):
+            return
+        if labels is not None:
+            self._read(Reading(labels | progress.letter & mission.events, time, point))
+        state = self.state
+        if self._weigh_doubts(point, unanimous=True) or labels is None:
+            return
+        if any(d.states != state.progress.states for d in progress.doubts):
+            self._outdate_search()
+            if not (state.itinerary and steps.still_serves(mission, state.progress, state.itinerary)):
+                self._replan()
+
+    def _weigh_doubts(self, point: Point, *, unanimous: bool = False) -> bool:
+        """End the mission if a possible word violates the formula, and say whether it has ended.
+
+        If all do, the letter that is read next names the cause better. So that ends it only if `unanimous`.
+        """
+        doubts = self.state.progress.doubts
+        broken = {d: parts for d in doubts if (parts := violated_conjuncts(self.mission, d.states))}
+        if broken and (unanimous or len(broken) < len(doubts)) and self.state.phase is not Phase.ENDED:
+            self._end(uncertainty(point, self.state.pose_error, broken))
+        return self.state.phase is Phase.ENDED
 
     def _tick(self, tick: Tick) -> None:
         state, mission = self.state, self.mission
@@ -241,11 +312,12 @@ class Decision:
         if itinerary and isinstance(itinerary.step, Dwell) and not progress.owed:
             self._set(itinerary=(itinerary := itinerary.stepped()))
         step = itinerary and itinerary.step
+        owes_dwell = progress.owed and doubt.sure_labels(mission, progress) is not None
         laps_done = self._counts_laps and progress.credit.laps >= mission.laps
-        if itinerary is None and not (laps_done and self.state.patrols):
+        if itinerary is None and not (laps_done and self.state.patrols and (owes_dwell or not progress.owed)):
             self._hold(Phase.PLANNING)
             self.effects.append(Search())
-        elif itinerary and isinstance(step, Leg) and not progress.owed:
+        elif itinerary and isinstance(step, Leg) and not owes_dwell:
             if drive := steps.next_drive(mission, itinerary, self.state.point):
                 self._drive(drive, itinerary.next_stop())
             else:
@@ -253,15 +325,24 @@ class Decision:
                 self._go_on()
         elif not at_rest:
             self._drive(Drive(), itinerary.position if itinerary else 0)
-        elif progress.owed:
+        elif owes_dwell:
             self._hold(Phase.DWELLING)
             self._set(rests_at=self.state.point)
-        elif laps_done or remainder(mission, progress).satisfied_by_staying:
+        elif not progress.owed and (laps_done or self._may_stay):
             self._end(None)
         elif isinstance(step, Wait):
             self._hold(Phase.WAITING)
+        elif doubt.must_settle(mission, progress, self.state.point):
+            self._retry(
+                "the robot cannot get far enough from a border to be sure of its side", Code.UNCERTAIN
+            )
         else:
             self._retry("the plan was driven, but its word does not complete the mission")
+
+    @property
+    def _may_stay(self) -> bool:
+        mission, progress = self.mission, self.state.progress
+        return remainder(mission, progress).satisfied_by_staying and doubt.may_all_stay(mission, progress)
 
     def _replan(self) -> None:
         """Give the plan up. A new one is made at once, or after the pause or the dwell."""
@@ -270,12 +351,12 @@ class Decision:
         if phase is not Phase.PAUSED and not (phase is Phase.DWELLING and self.state.progress.dwelt):
             self._go_on()
 
-    def _retry(self, cause: str) -> None:
+    def _retry(self, cause: str, code: Code = Code.STALLED) -> None:
         self._set(fruitless_plans=self.state.fruitless_plans + 1)
         if self.state.fruitless_plans < MAX_FRUITLESS_PLANS:
             self._replan()
         else:
-            self._end(MissionError(f"{cause}, after {MAX_FRUITLESS_PLANS} plans", Code.STALLED))
+            self._end(MissionError(f"{cause}, after {MAX_FRUITLESS_PLANS} plans", code))
 
     def _drop_plan(self) -> None:
         state = self.state

@@ -1,4 +1,4 @@
-"""Obstacles that the laser found and the arena file lacks."""
+"""What a mission finds that the files do not say: obstacles, and a less certain pose."""
 
 from dataclasses import replace
 
@@ -8,24 +8,20 @@ import shapely
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 
 RETURN_RADIUS = 0.02  # metres of solid put around each laser return
-MAPPED_WITHIN = 0.05  # a return this near to a known solid is that solid
 
 
-def unmapped(roadmap: Roadmap, returns: np.ndarray) -> np.ndarray:
-    """Return those of the (k, 2) laser returns that no known solid explains."""
-    floor = roadmap.arena.floor
-    on_floor = returns[shapely.contains_xy(floor, *returns.T)]
-    return on_floor[~shapely.dwithin(floor.boundary, shapely.points(on_floor), MAPPED_WITHIN)]
+def as_found(roadmap: Roadmap, returns: np.ndarray, pose_error: float) -> Roadmap:
+    """Return the roadmap with the (k, 2) laser returns as obstacles, for a pose that may be that far off.
 
-
-def with_blockage(roadmap: Roadmap, returns: np.ndarray) -> Roadmap:
-    """Return the roadmap with the (k, 2) laser returns as obstacles. Equal input gives equal places."""
-    if len(returns) == 0:
+    Equal input gives equal places.
+    """
+    arena, robot = roadmap.arena, roadmap.robot
+    if len(returns) == 0 and pose_error <= roadmap.pose_error:
         return roadmap
-    # Gaps between neighbouring returns are closed, or each would stay an obstacle of its own.
-    reach = roadmap.robot.radius
-    grown = shapely.multipoints(returns).buffer(reach + RETURN_RADIUS, quad_segs=4)
-    solid = grown.buffer(-reach, quad_segs=4).simplify(RETURN_RADIUS / 4)
-    arena = roadmap.arena
-    blocked = replace(arena, floor=arena.floor.difference(solid), obstacles=(*arena.obstacles, solid))
-    return build_roadmap(blocked, roadmap.robot, roadmap.margin)
+    if len(returns):
+        # Gaps between neighbouring returns are closed, or each would stay an obstacle of its own.
+        grown = shapely.multipoints(returns).buffer(robot.radius + RETURN_RADIUS, quad_segs=4)
+        solid = grown.buffer(-robot.radius, quad_segs=4).simplify(RETURN_RADIUS / 4)
+        arena = replace(arena, floor=arena.floor.difference(solid), obstacles=(*arena.obstacles, solid))
+    robot = replace(robot, pose_error=max(pose_error, roadmap.pose_error))
+    return build_roadmap(arena, robot, roadmap.margin, roomy=roadmap.roomy)

@@ -7,8 +7,9 @@ from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.logic.formula import conjunction
 from comp_ltl_ros.mission.advance import DISTURBED, Decision
 from comp_ltl_ros.mission.definition import Mission
+from comp_ltl_ros.mission.doubt import sure_labels
 from comp_ltl_ros.mission.labeler import Reading
-from comp_ltl_ros.mission.progress import remainder, violated_conjuncts
+from comp_ltl_ros.mission.progress import violated_conjuncts
 from comp_ltl_ros.mission.state import Effect, Input, MissionState, Phase, Tick
 from comp_ltl_ros.world.cells import spell
 from comp_ltl_ros.world.dynamics import STOPPED_TIME
@@ -71,10 +72,12 @@ class _Monitoring(Decision):
         elif not at_rest:
             self._hold(Phase.MONITORING)
             self._set(rests_at=state.point, rests_since=state.now)
-        elif progress.owed:  # the robot has stood here since `rests_since`
+        elif (
+            progress.owed and sure_labels(self.mission, progress) is not None
+        ):  # it has stood since `rests_since`
             dwelt = progress.dwelt + state.time - state.rests_since
             self._set(phase=Phase.DWELLING, progress=replace(progress, dwelt=dwelt))
-        elif remainder(self.mission, progress).satisfied_by_staying:
+        elif not progress.owed and self._may_stay:
             self._end(None)
         else:
             self._set(phase=Phase.MONITORING, rests_since=state.time)

@@ -6,7 +6,7 @@ with a dwell is taken back if the robot leaves before the dwell is over.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 from comp_ltl_ros.logic.laps import Passage, extended, has_lapped, with_lap
@@ -30,6 +30,14 @@ class Credit(NamedTuple):
     lap_ended_on: Letter = frozenset()
 
 
+class Doubt(NamedTuple):
+    """One of the words that a robot with an inexact pose may truly have written."""
+
+    states: States
+    labels: Letter  # of the cell in which it ends
+    left: frozenset[Letter] = frozenset()  # those of the cells close by that it has been in and left
+
+
 @dataclass(frozen=True)
 class Progress:
     letter: Letter  # the last one read
@@ -41,6 +49,8 @@ class Progress:
     served: frozenset[int] = frozenset()  # those of them in which it has stayed on this visit
     owed: frozenset[int] = frozenset()  # and those in which it still has to
     dwelt: float = 0.0  # seconds of the dwell that is owed
+    # With an inexact pose, the above is of the letters that were certain, and these are all that may be true.
+    doubts: frozenset[Doubt] = frozenset()
 
     @property
     def laps(self) -> int:
@@ -71,7 +81,8 @@ def read(mission: Mission, progress: Progress, letter: Letter, point: Point) -> 
         secured = without if owed else credit
     dwelt = progress.dwelt if owed == progress.owed else 0.0
     states = states_after(mission, progress.states, letter)
-    return Progress(letter, progress.letters_read + 1, states, credit, secured, inside, served, owed, dwelt)
+    count, doubts = progress.letters_read + 1, progress.doubts
+    return Progress(letter, count, states, credit, secured, inside, served, owed, dwelt, doubts)
 
 
 def dwell_seconds(mission: Mission, progress: Progress) -> float:
@@ -88,6 +99,11 @@ def states_after(mission: Mission, states: States, letter: Letter) -> States:
     return tuple(part.after(letter).states for part in _obligations(mission, states))
 
 
+def met_by_staying(mission: Mission, states: States, letter: Letter) -> bool:
+    options = _by_alternative(mission, _obligations(mission, states))
+    return any(all(part.met_by_staying(letter) for part in option) for option in options)
+
+
 def violated_conjuncts(mission: Mission, states: States) -> list[Obligation]:
     """Return the conjuncts that have been broken, if that leaves no alternative of the formula."""
     options = _by_alternative(mission, _obligations(mission, states))
@@ -96,12 +112,14 @@ def violated_conjuncts(mission: Mission, states: States) -> list[Obligation]:
 
 
 def remainder(mission: Mission, progress: Progress) -> Monitor:
-    """Return what is left to do: to satisfy the formula on the true word, and on the credited one too."""
-    true, credited = (
-        _by_alternative(mission, _obligations(mission, states))
-        for states in (progress.states, progress.credit.states)
+    """Return what is left to do: to satisfy the formula on each possible word and the credited one."""
+    letter, labels = progress.letter, progress.letter - mission.events
+    doubted = (
+        d.states if d.labels == labels else states_after(mission, d.states, letter) for d in progress.doubts
     )
-    options = (tuple(dict.fromkeys(one + other)) for one, other in zip(true, credited, strict=True))
+    words = dict.fromkeys([progress.states, progress.credit.states, *doubted])
+    each = (_by_alternative(mission, _obligations(mission, states)) for states in words)
+    options = (tuple(dict.fromkeys(chain(*parts))) for parts in zip(*each, strict=True))
     return Monitor(mission.monitor.formula, tuple(options), progress.letter, progress.letters_read)
 
 

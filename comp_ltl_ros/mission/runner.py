@@ -7,9 +7,11 @@ import numpy as np
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.mission.advance import advance
-from comp_ltl_ros.mission.blockage import unmapped, with_blockage
+from comp_ltl_ros.mission.blockage import as_found
 from comp_ltl_ros.mission.definition import Mission
+from comp_ltl_ros.mission.doubt import must_settle
 from comp_ltl_ros.mission.executor import Executor, Stalled
+from comp_ltl_ros.mission.least_margin import LeastMargin
 from comp_ltl_ros.mission.monitoring import monitor
 from comp_ltl_ros.mission.progress import remainder, remainder_with_lap
 from comp_ltl_ros.mission.state import (
@@ -22,11 +24,13 @@ from comp_ltl_ros.mission.state import (
     Phase,
     Planned,
     Search,
+    Tick,
 )
 from comp_ltl_ros.mission.steps import Drive
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.world.cells import Letter, spell
+from comp_ltl_ros.world.scan import unmapped
 
 KEPT_LETTERS, KEPT_PLANS = 10_000, 100  # so that an endless patrol's memory stays flat
 
@@ -60,6 +64,7 @@ class Runner:
         self.word = deque(word or [state.progress.letter], maxlen=KEPT_LETTERS)
         self.first_plan: Plan | None = None
         self.plan: Plan | None = None  # the latest
+        self.least_margin = LeastMargin(mission)
         self._planner, self._executor = planner, executor
         self._background, self._on_change = background, on_change
         self._given_up: deque[Plan] = deque(maxlen=KEPT_PLANS)
@@ -108,6 +113,8 @@ class Runner:
         if self.state.itinerary:
             self.plan = self.state.itinerary.plan
             self.first_plan = self.first_plan or self.plan
+        if isinstance(happening, Tick):
+            self.least_margin.observe(self.state)
         self._on_change(self.state, notes)
 
     def proceed(self) -> None:
@@ -116,7 +123,7 @@ class Runner:
             return
         for report in () if self._next_drive else self._executor.reports():
             if isinstance(report, Stalled):
-                found = unmapped(self._planner.roadmap, report.returns)
+                found = unmapped(self._planner.roadmap.arena.floor, report.returns)
                 if len(found):
                     self._obstacles = np.concatenate([self._obstacles, found])
                 self.handle(Blocked(obstacle_found=len(found) > 0))
@@ -133,19 +140,28 @@ class Runner:
 
     def _search(self) -> None:
         mission, state, planner, obstacles = self.mission, self.state, self._planner, self._obstacles
-        has_new_obstacles = obstacles is not self._planned_round
+        has_news = obstacles is not self._planned_round or state.planned_error > planner.roadmap.pose_error
 
         def outdated() -> bool:
             return self.state.revision != state.revision
 
         def work() -> Callable[[], None]:
-            current = planner.on(with_blockage(mission.roadmap, obstacles)) if has_new_obstacles else planner
+            current = (
+                planner.on(as_found(mission.roadmap, obstacles, state.planned_error)) if has_news else planner
+            )
             patrol = remainder_with_lap(mission, state.progress) if state.plans else None
             plan: Plan | MissionError
             try:
-                plan = current.plan(remainder(mission, state.progress), state.point, outdated, patrol=patrol)
+                settling = must_settle(mission, state.progress, state.point) and current.settle(state.point)
+                plan = settling or current.plan(
+                    remainder(mission, state.progress), state.point, outdated, patrol=patrol
+                )
             except MissionError as error:
                 cause = "the laser found the way blocked, and now " * bool(len(obstacles))
+                if state.planned_error:
+                    cause += (
+                        f"the localiser says that its pose may be {state.planned_error:.2g} m off, and so "
+                    )
                 plan = type(error)(f"{cause}{error}", error.code)
 
             def answer() -> None:

@@ -33,6 +33,9 @@ class MissionState:
     phase: Phase = Phase.PLANNING
     letter_time: float | None = None  # of a letter that has come since that pose
     error: MissionError | None = None  # why it has ended, unless in success
+    pose_error: float = 0.0  # metres by which the point may be off now
+    planned_error: float = 0.0  # and the most that plans allow for
+    sure_at: Point | None = None  # with an inexact pose: the latest point at which the letter was certain
     itinerary: Itinerary | None = None
     stop: float = 0  # the position in the itinerary that the executor is driving to
     plans: int = 0  # adopted so far
@@ -59,6 +62,7 @@ class Tick:
 
     point: Point
     time: float
+    reported_error: float = 0.0  # metres by which the localiser says that it may be off
 
 
 @dataclass(frozen=True)

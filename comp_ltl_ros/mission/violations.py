@@ -1,13 +1,13 @@
 """Says what broke a formula: the robot's motion, or an event."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.logic.formula import conjunction
 from comp_ltl_ros.logic.monitor import Obligation
 from comp_ltl_ros.mission.definition import Mission
-from comp_ltl_ros.mission.labeler import Reading
-from comp_ltl_ros.mission.progress import states_after, violated_conjuncts
+from comp_ltl_ros.mission.labeler import Point, Reading
+from comp_ltl_ros.mission.progress import Doubt, states_after, violated_conjuncts
 from comp_ltl_ros.mission.state import MissionState
 from comp_ltl_ros.world.cells import spell
 
@@ -48,3 +48,14 @@ def violation(
     else:
         cause, code = f"the robot entered {place}", Code.VIOLATED
     return MissionError(f"{cause}, which violates {rule}", code)
+
+
+def uncertainty(point: Point, error: float, broken: Mapping[Doubt, Sequence[Obligation]]) -> MissionError:
+    """Return the error for a formula that some of the words that may be true have broken."""
+    doubt = min(broken, key=lambda doubt: spell(doubt.labels))
+    rule = conjunction(dict.fromkeys(part.automaton.formula for part in broken[doubt]))
+    place = f"in {spell(doubt.labels)}" if doubt.labels else "on bare floor"
+    where = f"its pose ({point[0]:.2f}, {point[1]:.2f}) may be {error:.2g} m off"
+    return MissionError(
+        f"the robot may have been {place}, which would violate {rule}: {where}", Code.UNCERTAIN
+    )

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -17,7 +18,8 @@ from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.record.store import Store, default_folder
 from comp_ltl_ros.sim.base import check_drive
 from comp_ltl_ros.world.arena import load_arena
-from comp_ltl_ros.world.robot import load_robot
+from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
+from comp_ltl_ros.world.robot import REAL_POSE_ERROR, load_robot
 
 BUSY_PERIOD, IDLE_PERIOD = 0.05, 0.5  # seconds between two calls of `watch`
 DIAGNOSTICS_PERIOD = 0.9
@@ -36,6 +38,8 @@ class ArenaNode(Node):
         if self.arena.yaw_doubt and self.on_real_base:
             raise InputError(self.arena.yaw_doubt)
         self.robot = load_robot(parameter(self, "robot"))
+        if self.robot.pose_error is None and self.on_real_base:
+            self.robot = replace(self.robot, pose_error=REAL_POSE_ERROR)
         check_drive(self.robot)
         self.instance = 1 + secrets.randbits(63)  # by which the planner notices a restart
         self._warned = ""
@@ -58,8 +62,15 @@ class ArenaNode(Node):
 
     @property
     def on_real_base(self) -> bool:
-        """Whether the robot may be real. It is taken to be unless a simulator gives the time."""
-        return not self._is_simulator and not self.get_parameter("use_sim_time").value
+        """Whether the robot may be real. It is taken to be unless it is `simulated`, or its time is."""
+        return not (
+            self._is_simulator or parameter(self, "simulated") or self.get_parameter("use_sim_time").value
+        )
+
+    def build_roadmap(self) -> Roadmap:
+        return build_roadmap(
+            self.arena, self.robot, parameter(self, "margin"), roomy=not parameter(self, "tight")
+        )
 
     @property
     def busy(self) -> bool:

@@ -52,6 +52,7 @@ class Outcome:
     replans: int = 0
     word: tuple[frozenset[str], ...] = ()
     followed: tuple[Plan, ...] = ()  # each plan as far as the robot followed it
+    least_margin: float = 0.0
 
     def check(self) -> None:
         """Raise the error that the goal ended with, unless it succeeded."""
@@ -107,6 +108,7 @@ class Mission:
             result.replans,
             tuple(frozenset(letter.labels) for letter in result.word),
             tuple(map(from_plan, result.followed)),
+            result.least_margin,
         )
 
 

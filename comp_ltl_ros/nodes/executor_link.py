@@ -89,6 +89,7 @@ class ExecutorLink:
             laps=drive.laps,
             routes=[Route(points=to_points(leg.route)) for leg in legs],
             blockage=to_points(obstacles),
+            pose_error=roadmap.pose_error,
             roadmap=self._digest,
         )
         self._heard, self._reports = monotonic(), []

@@ -85,10 +85,9 @@ def command_topic(drive: str, stamped: bool) -> tuple[Any, str]:
 
 
 def roadmap_digest(roadmap: Roadmap) -> str:
-    """Return a short text that is equal for roadmaps of the same arena, robot and margin."""
-    return hashlib.sha256(repr((roadmap.arena.digest, roadmap.robot, roadmap.margin)).encode()).hexdigest()[
-        :16
-    ]
+    """Return a short text that is equal for roadmaps of the same arena, robot, margin and room."""
+    made_from = roadmap.arena.digest, roadmap.robot, roadmap.margin, roadmap.room
+    return hashlib.sha256(repr(made_from).encode()).hexdigest()[:16]
 
 
 def result_of(response: Any, server: str) -> Any:

@@ -78,7 +78,10 @@ class MissionHost:
         state = MissionState(begin(mission, feed.letter, feed.point), feed.point, feed.time)
         self.record.begin(formula, mission, state, feed.cursor)
         self.runner, self._outage = self._runner_for(mission, state), Outage(self._node)
-        self._handle(Planned(plan, state.revision) if plan else Tick(feed.point, feed.time))
+        self.runner.handle(self._latest_pose())  # which may be too near to a border for that plan
+        if plan:
+            self.runner.handle(Planned(plan, state.revision))
+        self._proceed()
 
     def pause(self) -> str:
         formula = self.running_formula()
@@ -128,7 +131,10 @@ class MissionHost:
 
     def _tick(self) -> None:
         self._on_pose()
-        self._handle(Tick(self.feed.point, self.feed.time))
+        self._handle(self._latest_pose())
+
+    def _latest_pose(self) -> Tick:
+        return Tick(self.feed.point, self.feed.time, self.feed.reported_error)
 
     def _handle(self, happening: Input) -> None:
         if self.runner:

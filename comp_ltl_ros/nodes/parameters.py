@@ -26,6 +26,8 @@ PARAMETERS = {
     "arena": Parameter("", "The arena file, or the name of a shipped example."),
     "robot": Parameter("", "A robot file, or the name of a shipped robot."),
     "margin": Parameter(DEFAULT_MARGIN, "Metres kept from solids and from regions that are not entered."),
+    "tight": Parameter(False, "Whether to plan the shortest routes that the margin alone allows."),
+    "simulated": Parameter(False, "Whether the robot is known not to be real."),
     "pose_source": Parameter(
         "auto",
         "Where the pose comes from; auto: tf, unless the odometry is in the arena's frame.",

@@ -23,7 +23,6 @@ from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.planning.warm_up import warm_up
-from comp_ltl_ros.world.roadmap import build_roadmap
 
 FEEDBACK_PERIOD = 0.09  # seconds
 MOVED_ON = 0.25  # metres from its start at which a new plan is made again
@@ -33,7 +32,7 @@ LASTING = (Code.WRONG_FRAME, Code.BAD_INPUT, Code.BAD_RECORD)  # faults that wai
 class PlannerNode(ArenaNode):
     def __init__(self) -> None:
         super().__init__("planner")
-        roadmap = build_roadmap(self.arena, self.robot, parameter(self, "margin"))
+        roadmap = self.build_roadmap()
         self._planner = Planner(roadmap, parameter(self, "detour"), parameter(self, "abstraction"))
         warm_up()
         self._planner.read("true")  # waits for Spot to load, so that the first goal does not
@@ -131,6 +130,7 @@ class PlannerNode(ArenaNode):
             self._update_attention()
             return
         goal.result.word = [Letter(labels=sorted(letter)) for letter in runner.word]
+        goal.result.least_margin = runner.least_margin.metres
         goal.result.replans = max(runner.state.plans - 1, 0)
         goal.result.followed = [to_plan(plan) for plan in runner.followed]
         goal.end(error)

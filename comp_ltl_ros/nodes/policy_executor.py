@@ -13,7 +13,7 @@ from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.control.terrain import terrain_of
 from comp_ltl_ros.errors import Code, InputError, MissionError
 from comp_ltl_ros.logic.graded import load_tasks
-from comp_ltl_ros.mission.blockage import with_blockage
+from comp_ltl_ros.mission.blockage import as_found
 from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
 from comp_ltl_ros.nodes.controllers import chosen_controller
 from comp_ltl_ros.nodes.goals import Goal, GoalServer, Workers
@@ -24,7 +24,7 @@ from comp_ltl_ros.nodes.poses import PoseSource
 from comp_ltl_ros.nodes.scans import ScanSource
 from comp_ltl_ros.record.gaps import TimedState, Trail
 from comp_ltl_ros.world.dynamics import State
-from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
+from comp_ltl_ros.world.roadmap import Roadmap
 
 FEEDBACK_PERIOD = 0.09  # seconds
 HEARTBEAT_PERIOD = 0.4
@@ -38,7 +38,7 @@ class PolicyExecutor(ArenaNode):
     def __init__(self) -> None:
         super().__init__("policy_executor")
         self._motors = Motors(self)  # first, so that its backstop starts while the rest is loaded
-        self._mapped = build_roadmap(self.arena, self.robot, parameter(self, "margin"))
+        self._mapped = self.build_roadmap()
         self._digest = roadmap_digest(self._mapped)
         self._blockage = np.empty((0, 2))  # that the follower's roadmap holds
         controller, self._nav2 = chosen_controller(self)
@@ -99,11 +99,14 @@ class PolicyExecutor(ArenaNode):
     async def _begin(self, goal: Goal) -> None:
         self.busy, request = True, goal.request
         if request.roadmap not in ("", self._digest):
-            raise InputError("the planner and the policy_executor differ in their arena, robot or margin")
+            raise InputError(
+                "the planner and the policy_executor differ in their arena, robot, margin or tightness"
+            )
         prefix, cycle = _read_orders(request)
         blockage = from_points(request.blockage)
-        if not np.array_equal(blockage, self._blockage):
-            roadmap = await self._workers.run(lambda: self._prepared_with(blockage))
+        pose_error = max(self._mapped.pose_error, request.pose_error)
+        if not np.array_equal(blockage, self._blockage) or pose_error != self._follower.roadmap.pose_error:
+            roadmap = await self._workers.run(lambda: self._prepared_with(blockage, pose_error))
             if not goal.open:
                 return
             self._take_over(goal)  # the running legs have no meaning on another roadmap
@@ -115,8 +118,8 @@ class PolicyExecutor(ArenaNode):
         if not self._motors.engaged and not self._fault():
             self._step_without_pose()
 
-    def _prepared_with(self, blockage: np.ndarray) -> Roadmap:
-        roadmap = with_blockage(self._mapped, blockage)
+    def _prepared_with(self, blockage: np.ndarray, pose_error: float) -> Roadmap:
+        roadmap = as_found(self._mapped, blockage, pose_error)
         terrain_of(roadmap)  # on the node's own thread it would silence the feedback
         return roadmap
 
@@ -138,9 +141,10 @@ class PolicyExecutor(ArenaNode):
         self._lease, self._renewed = lease.data, monotonic()
 
     def _on_pose(self, time: float, state: State) -> None:
-        self._follower.sense(time, state)
+        poses = self._follower.poses
+        self._scans.note_pose(time, poses.update(time, state, self._poses.reported_error))
+        self._scans.correct(poses)
         self._motors.note_pose(state)
-        self._scans.note_pose(time, state)
         self._known = time, self._now()
         if not -self._timeout < time - self._stepped < 0.75 * PERIOD:
             self._step(time, state)
@@ -181,7 +185,7 @@ class PolicyExecutor(ArenaNode):
         if follower.status is Status.ARRIVED:
             goal.end()
         elif follower.status is Status.BLOCKED:
-            goal.result.returns = [] if returns is None else to_points(returns)
+            goal.result.returns = [] if returns is None else to_points(follower.obstacles_among(returns))
             goal.end(
                 MissionError(f"the robot makes no progress towards {follower.progress.task}", Code.STALLED)
             )
@@ -208,7 +212,9 @@ def _read_orders(request: ExecuteSkills.Goal) -> tuple[list[TaskLeg], list[TaskL
             f"there are {count} tasks and {len(request.routes)} routes; give one for each, or none"
         )
     routes = [from_points(route.points) for route in request.routes] or [np.empty((0, 2))] * count
-    if not all(np.isfinite(points).all() for points in (*routes, from_points(request.blockage))):
+    if not all(
+        np.isfinite(points).all() for points in (*routes, from_points(request.blockage), request.pose_error)
+    ):
         raise InputError("a point of the goal is NaN or infinite")
     orders = [
         TaskLeg(task, route if len(route) else None)

@@ -14,6 +14,7 @@ from comp_ltl_ros.nodes.arena_node import IDLE_PERIOD, ArenaNode
 from comp_ltl_ros.nodes.markers import publish_arena
 from comp_ltl_ros.nodes.messages import EVERY_LETTER, LATCHED, to_pose, to_stamp
 from comp_ltl_ros.nodes.poses import PoseSource
+from comp_ltl_ros.nodes.scans import ScanSource
 from comp_ltl_ros.record.gaps import TimedState
 from comp_ltl_ros.record.letters import Numbered, RecordedLabeler
 from comp_ltl_ros.world.cells import spell
@@ -45,6 +46,7 @@ class RegionLabeler(ArenaNode):
         self._whereabouts = self.create_publisher(Whereabouts, "whereabouts", 10)
         self._trail = self.create_client(GetTrail, "get_trail") if self._recorded.catching_up else None
         self._poses = PoseSource(self, self._on_pose, depth=100)
+        self._scans: ScanSource | None = None
         self.create_subscription(Bool, "attention", self._on_attention, LATCHED)
         self.create_service(SetEvent, "set_event", self._set_event)
         publish_arena(self)
@@ -108,7 +110,11 @@ class RegionLabeler(ArenaNode):
 
     def _on_pose(self, time: float, state: State) -> None:
         self._time, self._state, self._first_pose = time, state, min(self._first_pose, monotonic())
-        letters = self._recorded.move(TimedState(time, state))
+        letters = self._recorded.move(TimedState(time, state), self._poses.reported_error)
+        if not (poses := self._recorded.poses).exact and not self._recorded.catching_up:
+            self._scans = self._scans or ScanSource(self, self._poses)  # an exact pose has no use for scans
+            self._scans.note_pose(time, poses.estimate)
+            self._scans.correct(poses)
         self._publish(letters)
         if letters or (self.inputs.attentive and abs(time - self._reported) >= REPORT_GAP):
             self._report()
@@ -142,6 +148,7 @@ class RegionLabeler(ArenaNode):
             header=Header(stamp=to_stamp(self._time), frame_id=self.arena.frame),
             pose=to_pose(*self._state[:3]),
             latest=self._latest,
+            reported_error=self._poses.reported_error,
             instance=self.instance,
             arena=self.arena.digest,
             events_reset=not self._recorded.store.found,

@@ -7,6 +7,7 @@ from time import monotonic
 import numpy as np
 from sensor_msgs.msg import LaserScan
 
+from comp_ltl_ros.control.estimator import PoseFilter
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.nodes.arena_node import ArenaNode
 from comp_ltl_ros.nodes.frames import FrameError
@@ -70,6 +71,12 @@ class ScanSource:
         if self._returns is None and self._scan is not None and self._mount is not None and self._track:
             self._returns = self._sweeps.returns(self._scan, self._mount, np.array(self._track))
         return self._returns
+
+    def correct(self, poses: PoseFilter) -> None:
+        """Let a new scan correct an inexact estimate. The poses noted must be that filter's."""
+        if not poses.exact and self._returns is None and self._scan is not None and not self.fault():
+            placed = self.returns()
+            self._returns = None if placed is None else poses.match(placed)
 
     def _on_scan(self, scan: LaserScan, arrival: float) -> None:
         if self._scan is None or scan.header.stamp != self._scan.header.stamp:

@@ -37,7 +37,7 @@ class WordFeed:
         self.letter: frozenset[str] = frozenset()  # the latest that was not guessed
         self.cursor = self._received = Cursor(0, 0)  # of that letter, and of the latest of any kind
         self.point = (math.nan, math.nan)  # one at which the letter is true
-        self.time = 0.0
+        self.time = self.reported_error = 0.0
         self._on_reading, self._on_pose = on_reading, on_pose
         self._on_restart, self._on_break = on_restart, on_break
         self._arena, self._timeout = node.arena, parameter(node, "timeout")
@@ -112,6 +112,7 @@ class WordFeed:
             return
         position = report.latest.position
         self.point, self.time = (position.x, position.y), seconds(report.header.stamp)
+        self.reported_error = report.reported_error
         self._fresh, self._were_raised = arrival, frozenset()
         self._on_pose()
 

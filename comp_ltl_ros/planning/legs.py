@@ -6,9 +6,11 @@ import numpy as np
 import shapely
 from shapely.ops import substring
 
+from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.problem import Run
 from comp_ltl_ros.planning.system import TransitionSystem
+from comp_ltl_ros.planning.visits import cut_at_visits, deep_point, link, with_room
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Indices, grown
 from comp_ltl_ros.world.strips import strips_between
@@ -16,20 +18,39 @@ from comp_ltl_ros.world.taut import FIXED, OVER_STRIPS, Route, pull_taut
 from comp_ltl_ros.world.ways import Foothold, Ways
 
 
-def lay_out(system: TransitionSystem, footholds: list[Foothold], run: Run) -> Plan:
-    """Return the plan that drives a run."""
+def lay_out(system: TransitionSystem, footholds: list[Foothold], run: Run, formula: Formula) -> Plan:
+    """Return the plan that drives a run. The formula says what is visited and what is avoided."""
     roadmap = system.roadmap
     path = _route(system, run.prefix)
     prefix = next(f for f in footholds if f.place == path.place[0]).route.then(path)
     prefix = pull_taut(roadmap.fences, prefix.pick(slice(0, 1 + max(prefix.entries, default=0))))
     if run.cycle is None:
-        return Plan(_legs(system, prefix), optimal=run.optimal)
+        parts = [prefix]
+        if roadmap.roomy:
+            parts = cut_at_visits(roadmap, prefix, formula, rests=True)
+        return Plan(_legs(system, formula, *parts), optimal=run.optimal)
 
-    cycle = _taut_cycle(roadmap, _route(system, run.cycle))
-    link = Ways(roadmap, prefix.points[-1]).slack_route_to(cycle.points[0])
-    assert link is not None, "the prefix ends in the place where the cycle begins"
-    joined = pull_taut(roadmap.fences, prefix.then(link.pick(slice(1, None))))
-    return Plan(_legs(system, joined), _legs(system, cycle), run.optimal)
+    cycle = _legs_of_cycle(system, _taut_cycle(roadmap, _route(system, run.cycle)), formula)
+    way = Ways(roadmap, prefix.points[-1]).slack_route_to(cycle[0].route[0])
+    assert way is not None, "the prefix ends in the place where the cycle begins"
+    parts = [pull_taut(roadmap.fences, prefix.then(way.pick(slice(1, None))))]
+    if roadmap.roomy:
+        parts = cut_at_visits(roadmap, parts[0], formula, rests=False)
+        if len(parts) > 1 and not len(parts[-1].entries):  # the cycle's own start serves the last visit
+            parts[-2:] = [parts[-2].then(parts[-1].pick(slice(1, None)))]
+    return Plan(_legs(system, formula, *parts), cycle, run.optimal)
+
+
+def settle(system: TransitionSystem, footholds: list[Foothold]) -> Leg | None:
+    """Return the leg that takes a robot from near a border well into the cell that it is in, if it can."""
+    roadmap = system.roadmap
+    route = next((foothold.route for foothold in footholds if not foothold.crosses), None)
+    if route is None:
+        return None
+    landing = route.pick([-1])
+    points = np.vstack([route.points[:-1], link(roadmap, landing, deep_point(roadmap, landing)).points])
+    letter = system.letters[place := int(landing.place[0])]
+    return Leg(system.task(letter, -1, place), letter, points)
 
 
 def approach(system: TransitionSystem, leg: Leg, place: int) -> Leg | None:
@@ -38,7 +59,7 @@ def approach(system: TransitionSystem, leg: Leg, place: int) -> Leg | None:
     There is none if the robot is about there already.
     """
     roadmap, line = system.roadmap, shapely.linestrings(leg.route)
-    cells, clearance = roadmap.cells, roadmap.robot.radius + roadmap.margin
+    cells, clearance = roadmap.cells, roadmap.robot.radius + roadmap.border_margin
     beyond = next(way[1] for move in itertools.pairwise(leg.route) if len(way := cells.crossed(*move)) > 1)
     nearby = shapely.intersection(cells.areas[beyond], shapely.buffer(line.envelope, 2 * clearance))
     clear = shapely.get_coordinates(shapely.difference(line, grown(nearby, clearance)))
@@ -76,11 +97,28 @@ def _turned(cycle: Route, corner: int) -> Route:
     return cycle.pick(np.r_[corner : len(cycle.place), 1 : corner + 1])
 
 
-def _legs(system: TransitionSystem, route: Route) -> tuple[Leg, ...]:
-    if not len(route.entries):
-        return ()
-    ends = itertools.pairwise([0, *route.entries[:-1], len(route.place) - 1])
-    return tuple(_leg(system, route.pick(slice(first, last + 1))) for first, last in ends)
+def _legs_of_cycle(system: TransitionSystem, cycle: Route, formula: Formula) -> tuple[Leg, ...]:
+    """Return the legs of a closed route that begins and ends at an entry."""
+    if not system.roadmap.roomy:
+        return _legs(system, formula, cycle)
+    # Opened just before that entry, the route has each of its stays in one piece.
+    opened = _turned(cycle, len(cycle.place) - 2 - int(cycle.cell[-2] == OVER_STRIPS))
+    *parts, last = cut_at_visits(system.roadmap, opened, formula, rests=False)
+    if not parts:
+        return _legs(system, formula, cycle)
+    legs = _legs(system, formula, last.then(parts[0].pick(slice(1, None))), *parts[1:])
+    start = len(last.entries) + 1
+    return legs[start:] + legs[:start]
+
+
+def _legs(system: TransitionSystem, formula: Formula, *parts: Route) -> tuple[Leg, ...]:
+    """Cut routes into legs. Each ends at an entry, but for the last of a route, which goes on to its end."""
+    legs = []
+    for part in (part for part in parts if len(part.entries)):
+        route = with_room(system.roadmap, part, formula) if system.roadmap.roomy else part
+        ends = itertools.pairwise([0, *route.entries[:-1], len(route.place) - 1])
+        legs += [_leg(system, route.pick(slice(first, last + 1))) for first, last in ends]
+    return tuple(legs)
 
 
 def _leg(system: TransitionSystem, route: Route) -> Leg:

@@ -15,7 +15,7 @@ from comp_ltl_ros.logic.monitor import Monitor, build_monitor
 from comp_ltl_ros.logic.translator import start_translator
 from comp_ltl_ros.planning.deadline import Checkpoint, start_deadline
 from comp_ltl_ros.planning.label_skills import label_only_run
-from comp_ltl_ros.planning.legs import lay_out
+from comp_ltl_ros.planning.legs import lay_out, settle
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.pruned import label_edges, prune
 from comp_ltl_ros.planning.reasons import why_no_plan
@@ -25,7 +25,7 @@ from comp_ltl_ros.planning.waiting import allow_changes, plan_until_change
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Point
-from comp_ltl_ros.world.ways import footholds_over_strips
+from comp_ltl_ros.world.ways import footholds, footholds_over_strips
 
 DEFAULT_DETOUR = 5.0
 MAX_DETOUR = 1e4  # larger values choose the same routes, and would drown the lengths in rounding
@@ -98,6 +98,11 @@ class Planner:
         problem = allow_changes(problem, self._changeable(monitor)).problem
         raise NoPlanError(why_no_plan(self.system, problem, monitor, point, try_plan, checkpoint))
 
+    def settle(self, point: Point) -> Plan | None:
+        """Return the plan that takes a robot well into the cell that it is in, if that has room."""
+        leg = settle(self.system, footholds(self.roadmap, point))
+        return Plan((leg,)) if leg else None
+
     def _search(
         self, monitor: Monitor, patrol: Monitor | None, point: Point, checkpoint: Checkpoint
     ) -> Plan | None:
@@ -108,10 +113,12 @@ class Planner:
         problem = self.system.problem(starts, self._events(monitor))
         if run := best_run(problem, monitor, checkpoint):
             if self.abstraction == "cells":
-                return lay_out(self.system, starts, finish_lap(run, problem, patrol, checkpoint))
+                return lay_out(
+                    self.system, starts, finish_lap(run, problem, patrol, checkpoint), monitor.formula
+                )
             plain = problem.without_crossings()
             run, skills = label_only_run(self.paper_systems[1], plain, monitor, checkpoint)
-            return replace(lay_out(self.system, starts, run), label_skills=skills)
+            return replace(lay_out(self.system, starts, run, monitor.formula), label_skills=skills)
         if not (changeable := self._changeable(monitor)):
             return None
         changes = allow_changes(problem, changeable)

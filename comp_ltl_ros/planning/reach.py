@@ -60,6 +60,8 @@ def _cause(roadmap: Roadmap, point: Point, area: Area) -> str:
     arena, margin = roadmap.arena, roadmap.margin
     width = f"the robot ({2 * roadmap.robot.radius:g} m wide, with {margin:g} m of margin on each side)"
 
+    depth = f"{roadmap.border_margin:g} m (the margin{' and the pose_error' * bool(roadmap.pose_error)})"
+
     def meets(other: Area) -> bool:
         return bool(shapely.intersection(area, other).area > 1e-9)
 
@@ -80,7 +82,7 @@ def _cause(roadmap: Roadmap, point: Point, area: Area) -> str:
         return f"every way there has a gap too narrow for {width}"
     if not any(meets(place.area) for place in roadmap.places if place.area.intersects(area)):
         return (
-            f"it has no spot that the robot can reach {margin:g} m (the margin) deep within its borders, "
+            f"it has no spot that the robot can reach {depth} deep within its borders, "
             "and a thinner strip never counts as a visit"
         )
     return (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.logic.laps import with_lap
 from comp_ltl_ros.logic.monitor import Monitor
 from comp_ltl_ros.planning.crossings import flipped
@@ -77,7 +78,7 @@ def plan_until_change(
         run = finish_lap(run, changes.problem, patrol, checkpoint)
     if patrol is None or _finishes_lap(changes, run, monitor, patrol):
         run = finish_lap(run, changes.problem, with_lap(monitor), checkpoint)
-    return _up_to_change(system, starts, changes, run)
+    return _up_to_change(system, starts, changes, run, monitor.formula)
 
 
 def _before_change(changes: Changes, run: Run) -> np.ndarray:
@@ -97,10 +98,12 @@ def _finishes_lap(changes: Changes, run: Run, monitor: Monitor, patrol: Monitor)
     )
 
 
-def _up_to_change(system: TransitionSystem, starts: list[Foothold], changes: Changes, run: Run) -> Plan:
+def _up_to_change(
+    system: TransitionSystem, starts: list[Foothold], changes: Changes, run: Run, formula: Formula
+) -> Plan:
     """Lay out a whole run, so that each leg aims at the next, and cut it off at the first change."""
     copies, nodes = np.divmod(run.once_round, len(changes.problem.graph.place) // len(changes.flips))
-    legs = lay_out(system, starts, Run(nodes[np.diff(nodes, prepend=-1) != 0], 0.0)).prefix
+    legs = lay_out(system, starts, Run(nodes[np.diff(nodes, prepend=-1) != 0], 0.0), formula).prefix
     places = _before_change(changes, run)
     done = int(np.sum(places[1:] < len(system.letters)))
     done += next(start.crosses for start in starts if start.place == places[0])

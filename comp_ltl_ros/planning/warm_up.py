@@ -11,4 +11,4 @@ def warm_up() -> None:
     """Start Spot and load the kernels by making a tiny plan. After an install this compiles them."""
     start_translator()
     arena = parse_arena({"bounds": [0, 0, 2, 1], "regions": [{"name": "a", "rectangle": [1, 0, 2, 1]}]})
-    Planner(build_roadmap(arena, PRESETS["ball"])).plan("GF a & GF !a", (0.5, 0.22))
+    Planner(build_roadmap(arena, PRESETS["ball"], roomy=True)).plan("GF a & GF !a", (0.5, 0.22))

@@ -72,7 +72,9 @@ class RecordedLabeler:
     def __init__(self, arena: Arena, robot: Robot, folder: Path) -> None:
         self.store = Store(folder / FILE, SCHEMA)
         self._arena, self._robot, self._cells = arena, robot, Cells(arena)
-        self._filter = PoseFilter()
+        self.poses = PoseFilter(robot.pose_error or 0.0, arena.floor)
+        self.poses.warm_up()
+        self._reported_error = 0.0
         self._pose: TimedState | None = None  # the latest, at a point where the letter is true
         self._saved_pose: TimedState | None = None
         self._held_poses: list[TimedState] = []
@@ -99,7 +101,8 @@ class RecordedLabeler:
         cause = f"it is unknown whether {names} is on or off, since {self._lost}"
         return MissionError(f"{cause}; set each with `comp-ltl event NAME on|off`", Code.BAD_RECORD)
 
-    def move(self, pose: TimedState) -> list[Numbered]:
+    def move(self, pose: TimedState, reported_error: float = 0.0) -> list[Numbered]:
+        self._reported_error = reported_error
         if self.catching_up:
             self._held_poses.append(pose)
             return []
@@ -183,8 +186,8 @@ class RecordedLabeler:
             self.cursor, self.labeler, self._pose, self._kept = cursor, labeler, pose, kept
 
     def _read(self, pose: TimedState) -> list[Numbered]:
-        estimate = self._filter.update(*pose)
-        letters = self._numbered(self.labeler.move(estimate[:2], pose.time, exact=self._filter.exact))
+        estimate = self.poses.update(*pose, self._reported_error)
+        letters = self._numbered(self.labeler.move(estimate[:2], pose.time, exact=self.poses.exact))
         x, y = self.labeler.point
         self._pose = TimedState(pose.time, estimate._replace(x=x, y=y))
         return letters

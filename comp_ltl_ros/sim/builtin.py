@@ -37,7 +37,7 @@ class Simulator:
         self.time = 0.0
         self.state = State(*pose)  # the truth; assign to it to move the robot by hand
         self.touched = False  # whether the robot has ever run into something
-        self._disturbance = disturbance
+        self.disturbance = disturbance
         self._random = np.random.default_rng(seed)
         linear, angular = (1 + disturbance.dynamics_error * self._random.choice([-1, 1], 2)).tolist()
         self._robot = replace(
@@ -49,14 +49,14 @@ class Simulator:
         self._pending: deque[tuple[float, Command | None]] = deque()
         self._command: Command | None = None
         floor = arena.floor.difference(shapely.union_all(unmapped)) if unmapped else arena.floor
-        self._walls = floor.boundary
+        self.floor, self._walls = floor, floor.boundary
         shapely.prepare(self._walls)
         self._sides = outline_edges(floor)
         self._index = shapely.STRtree(edge_lines(self._sides))
 
     def step(self, command: Command | None, dt: float) -> None:
         """Advance by `dt` seconds. Without a command the robot brakes."""
-        self._pending.append((self.time + self._disturbance.delay, command))
+        self._pending.append((self.time + self.disturbance.delay, command))
         end = self.time + dt
         while self._pending and self._pending[0][0] < end - 1e-9:
             due, following = self._pending.popleft()

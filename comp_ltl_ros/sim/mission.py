@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comp_ltl_ros.control.estimator import PoseFilter
 from comp_ltl_ros.control.follower import PERIOD, Follower, Status
 from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.errors import Code, MissionError
@@ -93,15 +92,17 @@ def run_mission(
     mission = Mission(roadmap, monitor, laps, patience)
     labeler = Labeler(roadmap.cells, roadmap.arena.events, max_speed=roadmap.robot.max_speed)
     agenda = deque(sorted(timetable, key=lambda entry: entry.time))
-    pose_filter, trace = PoseFilter(), Trace(roadmap.arena.events)
+    poses, trace = follower.poses, Trace(roadmap.arena.events)
     runner, paused_until = None, -np.inf
+    reported_error = 3 * simulator.sensors.reported_deviation
     for before in range(-SETTLING_STEPS, 0):
-        pose_filter.update(simulator.time + before * PERIOD, sensed := simulator.sense())
-        follower.step(simulator.time + before * PERIOD, sensed)
+        scan = simulator.scan() if laser and before > -SETTLING_STEPS / 3 else None
+        follower.step(simulator.time + before * PERIOD, simulator.sense(), scan, reported_error)
     while True:
         time, sensed = simulator.time, simulator.sense()
-        estimate = pose_filter.update(time, sensed)
-        readings = labeler.move(estimate[:2], time, exact=pose_filter.exact)
+        estimate = poses.update(time, sensed, reported_error)
+        returns = poses.match(simulator.scan().returns(estimate)) if laser else None
+        readings = labeler.move(poses.estimate[:2], time, exact=poses.exact)
         while agenda and agenda[0].time <= time + 1e-9:
             if isinstance(entry := agenda.popleft(), Pause):
                 paused_until = max(paused_until, entry.time + entry.seconds)
@@ -110,14 +111,13 @@ def run_mission(
         if runner is None:
             state = MissionState(begin(mission, readings[-1].letter, labeler.point), labeler.point, time)
             runner, readings = Runner(mission, state, planner, executor, background=timed), []
-        trace.record(time, simulator.state, labeler.letter or frozenset())
-        scan = simulator.scan() if laser else None
-        if scan and follower.status is Status.BLOCKED:
-            executor.returns = scan.returns(estimate)
+        trace.record(time, simulator.state, labeler.letter or frozenset(), sensed)
+        if returns is not None and follower.status is Status.BLOCKED:
+            executor.returns = follower.obstacles_among(returns)
 
         for reading in readings:
             runner.handle(reading)
-        runner.handle(inputs.Tick(labeler.point, time))
+        runner.handle(inputs.Tick(labeler.point, time, reported_error))
         if (time < paused_until) != (runner.state.phase is Phase.PAUSED):
             runner.handle(inputs.Pause() if time < paused_until else inputs.Resume())
         if simulator.touched:
@@ -125,7 +125,7 @@ def run_mission(
         runner.proceed()
         if runner.state.phase is Phase.ENDED and simulator.state.speed < STOPPED_SPEED / 2:
             return runner, trace
-        simulator.step(follower.step(time, sensed, scan.returns(sensed) if scan else None), PERIOD)
+        simulator.step(follower.act(time, sensed, returns), PERIOD)
 
 
 def run_task(task: str, follower: Follower, simulator: Simulator) -> tuple[MissionError | None, Trace]:

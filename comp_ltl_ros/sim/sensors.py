@@ -26,6 +26,10 @@ class Disturbance:
     odometry_error: float = 0.0  # the fraction by which reported speeds are too high; it also adds noise
     report_covariance: bool = False  # whether the robot says how large its noise and drift are
 
+    @property
+    def blurs_pose(self) -> bool:
+        return bool(self.pose_noise or self.pose_drift or self.pose_jump or self.odometry_error)
+
 
 UNDISTURBED = Disturbance()
 

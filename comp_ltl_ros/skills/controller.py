@@ -1,5 +1,6 @@
 """The learned controller: runs the TD3 networks on the corridors to a few goals at once."""
 
+import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,8 +9,8 @@ import numpy as np
 import shapely
 
 from comp_ltl_ros.control.controller import Scene, is_creeping
-from comp_ltl_ros.control.edges import WALL, edge_gaps
-from comp_ltl_ros.control.terrain import SOLID, Terrain
+from comp_ltl_ros.control.edges import OPEN, PORTAL, WALL, compiled, edge_gaps, length, nearest_point
+from comp_ltl_ros.control.terrain import DEPTH_TOLERANCE, SOLID, Terrain
 from comp_ltl_ros.control.tracker import PathTracker
 from comp_ltl_ros.skills.observation import DRIVES, EDGES, RANGE, STANDSTILL, Situation, command_of
 from comp_ltl_ros.skills.observe_cpu import observe
@@ -17,10 +18,13 @@ from comp_ltl_ros.skills.scaling import scaling_for
 from comp_ltl_ros.skills.skill import Skills
 from comp_ltl_ros.world.dynamics import Command, State
 from comp_ltl_ros.world.rays import Segments, outline_edges
+from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Floats, Indices
 
 NEAREST_SHOWN = 0.005  # metres; no edge is moved nearer to the robot than this
+LEARNED_DEPTH = DEFAULT_MARGIN - DEPTH_TOLERANCE  # past a portal, at which training ended a leg
+SHOWN_PORTAL = 0.4  # metres: the length of a portal that is shown elsewhere than it is
 _TURNS = np.exp(2j * np.pi * np.arange(12) / 12)
 _OTHER_ACTIONS = (
     np.concatenate([_TURNS, _TURNS / 2, STANDSTILL + np.array([1j, -1j])])
@@ -42,10 +46,14 @@ class SkillController:
         corridors, scaled = tracker.corridors, self._scaling.scaled
         self._tracker, self._terrain = tracker, corridors[0].terrain
         self._roles = np.array([corridor.roles for corridor in corridors])
+        self._widths = corridors[0].widths if len(corridors) == 1 else self._terrain.widths
+        self._widest = float(self._widths.max(initial=0))
+        depths = np.array([corridor.depth for corridor in corridors])
+        self._beyond = (depths - LEARNED_DEPTH).clip(0) * (depths > LEARNED_DEPTH + 1e-6)
         self._endings = (
             np.array([corridor.rests for corridor in corridors]),
             np.array([corridor.exact for corridor in corridors]),
-            np.array([corridor.depth - self._terrain.extra_margin for corridor in corridors]),
+            depths - self._beyond,
         )
         limits = [[scaled.max_acceleration], [scaled.max_turn_rate], [scaled.max_turn_acceleration]]
         self._robot = (
@@ -58,9 +66,10 @@ class SkillController:
         """Run the actor for all goals in one batch."""
         tracker, state = self._tracker, scene.state
         rows = np.array(self._scaling.scaled_state(state), float)[:, None].repeat(len(scene.entered), axis=1)
-        paths = tracker.samples, tracker.nearest, tracker.goal, np.array(scene.entered)
+        edges, roles, entered = self._edges(scene)
+        paths = tracker.samples, tracker.nearest, tracker.goal, entered
         self._state = state
-        self._seen = observe(Situation(*self._robot, rows, *paths, *self._endings, *self._edges(scene)))
+        self._seen = observe(Situation(*self._robot, rows, *paths, *self._endings, edges[None], roles))
         self._actions = self._skills.act(self._seen.features)
 
     def values(self) -> Floats:
@@ -81,27 +90,47 @@ class SkillController:
         scaled = command_of(self._scaling.scaled, first, second, heading, state.yaw, math)
         return self._scaling.real_command(scaled, state)
 
-    def _edges(self, scene: Scene) -> tuple[Floats, np.ndarray]:
-        """Return the nearest edges, and their role in each corridor.
+    def _edges(self, scene: Scene) -> tuple[Floats, np.ndarray, np.ndarray]:
+        """Return the nearest edges, their role in each corridor, and whether its portal is passed.
 
         The actor keeps more clearance than it learned to if it is shown the walls that much nearer.
         """
-        terrain, state = self._terrain, scene.state
-        near = terrain.near(state.x, state.y, RANGE + terrain.extra_margin)
+        terrain, state, entered = self._terrain, scene.state, np.array(scene.entered)
+        near = terrain.near(state.x, state.y, RANGE + self._widest)
         if not shapely.contains_xy(terrain.free, state.x, state.y):
             near = _facing(terrain, near, state)
         table, roles = terrain.edges.take(near, axis=1), self._roles.take(near, axis=1)
+        widths, here = self._widths[near], complex(state.x, state.y)
         if scene.obstacles is not None:
             table = np.ascontiguousarray(np.hstack([table, outline_edges(scene.obstacles)]))
-            roles = np.pad(roles, ((0, 0), (0, table.shape[1] - len(near))), constant_values=WALL)
-        here = complex(state.x, state.y)
+            added = 0, table.shape[1] - len(near)
+            roles = np.pad(roles, ((0, 0), added), constant_values=WALL)
+            widths = np.pad(widths, added, constant_values=terrain.extra_margin)
         if table.shape[1] > EDGES:
-            nearest = np.abs(edge_gaps(table, np.array([here]))[0]).argsort()[:EDGES]
-            table, roles = table.take(nearest, axis=1), roles.take(nearest, axis=1)
-        if scene.extra_clearance or terrain.extra_margin:
-            widths = terrain.extra_margin + scene.extra_clearance * (roles == WALL).all(axis=0)
-            table = _thickened(table, here, widths)
-        return table[None], roles
+            nearest = (np.abs(edge_gaps(table, np.array([here]))[0]) - widths).argsort()[:EDGES]
+            table, roles, widths = table.take(nearest, axis=1), roles.take(nearest, axis=1), widths[nearest]
+        if scene.extra_clearance or self._widest:
+            table = _thickened(table, here, (widths + scene.extra_clearance) * (roles == WALL).all(axis=0))
+        if self._beyond.any():
+            return _with_deeper_portals(table, roles, here, entered, self._beyond)
+        return table, roles, entered
+
+
+def _with_deeper_portals(
+    edges: Floats, roles: np.ndarray, here: complex, entered: np.ndarray, metres: Floats
+) -> tuple[Floats, np.ndarray, np.ndarray]:
+    """Move each corridor's portal some metres into its target, so that the actor drives that much deeper."""
+    count, gaps = len(roles), edge_gaps(edges, np.array([here]))[0]
+    shown, new_roles = np.zeros((4, count)), np.full((count, count), OPEN, roles.dtype)
+    for index, own in enumerate(roles):
+        if len(portal := gaps[own == PORTAL]):
+            gap, side = portal[np.abs(portal).argmin()], -1 if entered[index] else 1
+            inwards, ahead = side * gap / (abs(gap) + 1e-9), side * abs(gap) + metres[index]
+            along = 1j * inwards * SHOWN_PORTAL
+            start = here + inwards * ahead - along / 2
+            shown[:, index] = start.real, start.imag, along.real, along.imag
+            new_roles[index, index], entered[index] = PORTAL, ahead < 0
+    return np.hstack([edges, shown]), np.hstack([np.where(roles == PORTAL, OPEN, roles), new_roles]), entered
 
 
 def _facing(terrain: Terrain, near: Indices, state: State) -> Indices:
@@ -110,19 +139,19 @@ def _facing(terrain: Terrain, near: Indices, state: State) -> Indices:
     return near[(terrain.between[near] != SOLID) | (edges.x * edges.dy > edges.y * edges.dx)]
 
 
+@compiled
 def _thickened(edges: Floats, here: complex, widths: Floats) -> Floats:
     """Return edges that look from a point as the given ones would if they were grown by those widths."""
-    gaps = np.abs(edge_gaps(edges, np.array([here]))[0])
-    widths = np.minimum((gaps - NEAREST_SHOWN).clip(0), widths)
-    start = edges[0] + 1j * edges[1] - here
-    ends = np.array([start, start + edges[2] + 1j * edges[3]])
-    span = np.angle(ends[1] * start.conj())
-    spread = np.arcsin((widths / (np.abs(ends) + 1e-9)).clip(0, 1))
-    spread = np.minimum(spread, (0.99 * math.pi - np.abs(span)).clip(0) / 2)
-    ends *= np.exp(1j * np.copysign(spread, span) * [[-1], [1]])
-    ends *= (gaps - widths) / (np.abs(edge_gaps(_columns(*ends), np.zeros(1, complex))[0]) + 1e-9)
-    return _columns(*(ends + here))
-
-
-def _columns(start: np.ndarray, end: np.ndarray) -> Floats:
-    return np.array([start.real, start.imag, (end - start).real, (end - start).imag])
+    grown = edges.copy()
+    for k in np.flatnonzero(widths):
+        start, along = complex(edges[0, k], edges[1, k]) - here, complex(edges[2, k], edges[3, k])
+        end, gap = start + along, length(nearest_point(start, along))
+        width, span = min(max(gap - NEAREST_SHOWN, 0.0), widths[k]), cmath.phase(end * start.conjugate())
+        most = max(0.99 * math.pi - abs(span), 0.0) / 2
+        spread = [min(math.asin(min(max(width / (length(tip) + 1e-9), 0), 1)), most) for tip in (start, end)]
+        start *= cmath.rect(1.0, -math.copysign(spread[0], span))
+        end *= cmath.rect(1.0, math.copysign(spread[1], span))
+        scale = (gap - width) / (length(nearest_point(start, end - start)) + 1e-9)
+        start, along = here + scale * start, scale * (end - start)
+        grown[0, k], grown[1, k], grown[2, k], grown[3, k] = start.real, start.imag, along.real, along.imag
+    return grown

@@ -12,7 +12,7 @@ import torch
 from pydantic import BaseModel, ValidationError
 
 from comp_ltl_ros.errors import InputError
-from comp_ltl_ros.files import write_whole
+from comp_ltl_ros.files import user_path, write_whole
 from comp_ltl_ros.skills.device import CudaInference, choose_device
 from comp_ltl_ros.skills.networks import Networks, infer, new_actor, new_critics
 from comp_ltl_ros.world.robot import Robot
@@ -101,7 +101,7 @@ def load_skills(robot: Robot, file: str | Path | None = None, device: str = "aut
     """Return the skills in a file, or else the shipped ones, if they were trained for such a robot."""
     chosen = choose_device(device)
     actor, critics = new_actor(chosen), new_critics(chosen)
-    source = file or SHIPPED / f"{robot.drive}.safetensors"
+    source = user_path(file) if file else SHIPPED / f"{robot.drive}.safetensors"
     if not file and not Path(source).exists():
         raise InputError(f"no skills are shipped for the {robot.drive} drive; {_HOW_TO_TRAIN}")
     trained = read_tensors(source, _tensors(actor, critics))

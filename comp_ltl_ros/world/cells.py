@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from comp_ltl_ros.world.arena import Arena
-from comp_ltl_ros.world.shapes import Area, Point, polygons
+from comp_ltl_ros.world.shapes import Area, Indices, Point, polygons
 
 ONE_BORDER = 0.01  # borders closer than this are one border
 _SNAP = 0.999 * ONE_BORDER
@@ -57,6 +57,21 @@ class Cells:
         return int(
             max(found, key=lambda cell: len(self.letters[cell])) if found else self._tree.nearest(position)
         )
+
+    def near(self, shape: shapely.Geometry, reach: float) -> Indices:
+        """Return the cells within reach of a shape."""
+        return self._tree.query(shape, "dwithin", reach)
+
+    def letters_near(self, start: Point, end: Point, reach: float) -> dict[Letter, float]:
+        """Return the letters that hold within reach of a straight move, each with its distance."""
+        at_rest = start[0] == end[0] and start[1] == end[1]
+        move = shapely.points(end[0], end[1]) if at_rest else shapely.linestrings([start[:2], end[:2]])
+        near = self.near(move, reach)
+        gaps = shapely.distance(self._tree.geometries[near], move).tolist()
+        return {
+            self.letters[cell]: gap
+            for gap, cell in sorted(zip(gaps, near.tolist(), strict=True), reverse=True)
+        }
 
     def crossed(self, start: Point, end: Point) -> list[int]:
         """Return the cells along a straight move, in order, from the start's to the end's."""

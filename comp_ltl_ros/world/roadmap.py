@@ -14,6 +14,7 @@ from comp_ltl_ros.world.fences import Fences, build_fences
 from comp_ltl_ros.world.graph import Graph, build_graph
 from comp_ltl_ros.world.portals import RimPoints, find_portals, sample_rims
 from comp_ltl_ros.world.robot import Robot
+from comp_ltl_ros.world.room import Room
 from comp_ltl_ros.world.segments import SegmentGrid, build_grid
 from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, grown, polygons, room_for_centre
 from comp_ltl_ros.world.sight import SAME_POINT, sight_lines
@@ -21,6 +22,7 @@ from comp_ltl_ros.world.strips import StripCrossing, find_strip_crossings
 from comp_ltl_ros.world.taut import Route
 
 DEFAULT_MARGIN = 0.05
+WALL_ROOM = 0.15  # metres between the body and anything solid, where there is room
 MAX_CELLS = 20_000
 _BEND_PER_VIEW = 0.5  # radians along a curve between corners that cast sight lines
 
@@ -41,6 +43,7 @@ class Roadmap:
     arena: Arena
     robot: Robot
     margin: float
+    room: Room  # that plans keep on top of the margins where they can; none if they are tight
     cells: Cells
     free: Area  # where the centre keeps the margin from everything solid
     places: tuple[Place, ...]
@@ -51,16 +54,24 @@ class Roadmap:
     hub_grid: SegmentGrid
     strip_crossings: tuple[StripCrossing, ...]  # not in `graph`, since what they write is not certain
 
+    @property
+    def pose_error(self) -> float:
+        return self.robot.pose_error or 0.0
+
+    @property
+    def border_margin(self) -> float:
+        """Metres that the centre keeps from a border, or goes past it if it crosses."""
+        return self.fences.margin
+
+    @property
+    def roomy(self) -> bool:
+        return any(self.room)
+
     def start_pose(self, given: Sequence[float] | None = None) -> Pose:
         """Return `given` or else the arena's start, which must leave room for the robot's body."""
         x, y, _ = pose = self.arena.start_pose(given)
         if not shapely.contains_xy(self.free, x, y):
-            room = self.arena.floor.boundary.distance(shapely.Point(x, y))
-            if room < self.robot.radius - 1e-6:
-                raise InputError(
-                    f"the start ({x:g}, {y:g}) is {room:.3g} m from a wall or obstacle, "
-                    f"less than the robot's radius of {self.robot.radius:g} m"
-                )
+            check_start(self.arena, self.robot, pose)
         return pose
 
     def sighted(self, point: Floats, place: int) -> tuple[Indices, Floats]:
@@ -73,25 +84,39 @@ class Roadmap:
         return self.hubs[found], distances[found]
 
 
-def build_roadmap(arena: Arena, robot: Robot, margin: float = DEFAULT_MARGIN) -> Roadmap:
-    """Prepare an arena for planning."""
+def check_start(arena: Arena, robot: Robot, pose: Pose) -> None:
+    """Raise an InputError unless the robot's body has room at a pose."""
+    x, y, _ = arena.start_pose(pose)
+    if (room := arena.floor.boundary.distance(shapely.Point(x, y))) < robot.radius - 1e-6:
+        raise InputError(
+            f"the start ({x:g}, {y:g}) is {room:.3g} m from a wall or obstacle, "
+            f"less than the robot's radius of {robot.radius:g} m"
+        )
+
+
+def build_roadmap(
+    arena: Arena, robot: Robot, margin: float = DEFAULT_MARGIN, *, roomy: bool = False
+) -> Roadmap:
+    """Prepare an arena for planning. `roomy` plans keep the whole body clear wherever they can."""
     if not 0 <= margin < math.inf:
         raise InputError(f"the margin must be 0 or more metres, not {margin}")
     margin = max(float(margin), ONE_BORDER)
-    cells = Cells(arena)
+    pose_error = robot.pose_error or 0.0
+    room = Room(max(WALL_ROOM - margin, pose_error), float(robot.radius)) if roomy else Room()
+    cells, border_margin = Cells(arena), margin + pose_error
     if len(cells.areas) > MAX_CELLS:
         raise LimitError(f"the regions overlap into more than the limit of {MAX_CELLS:,} cells")
     # Simplified before they are intersected, so that no place sticks out of `free`.
     free = shapely.simplify(room_for_centre(arena.floor, robot.radius + margin), ARC_TOLERANCE / 4)
-    cores = polygons(shapely.simplify(grown(np.array(cells.areas), -margin), ARC_TOLERANCE / 4))
+    cores = polygons(shapely.simplify(grown(np.array(cells.areas), -border_margin), ARC_TOLERANCE / 4))
     areas = [area for area in polygons(shapely.MultiPolygon(cores).intersection(free)) if area.area > 1e-7]
     inner_points = shapely.STRtree(shapely.point_on_surface(areas))
     cell, place = inner_points.query(np.array(cells.areas), "intersects")
     place_cells = cell[np.argsort(place)]
     places = tuple(Place(c, cells.letters[c], a) for c, a in zip(place_cells.tolist(), areas, strict=True))
     shapely.prepare([free, *areas])
-    fences = build_fences(areas, place_cells, polygons(free), cells.areas, margin)
-    return Roadmap(arena, robot, margin, cells, free, places, fences, *_connect(fences))
+    fences = build_fences(areas, place_cells, polygons(free), cells.areas, border_margin)
+    return Roadmap(arena, robot, margin, room, cells, free, places, fences, *_connect(fences))
 
 
 def _connect(fences: Fences) -> tuple[Route, Graph, Indices, SegmentGrid, tuple[StripCrossing, ...]]:

@@ -28,6 +28,7 @@ class Robot:
     max_sideways_speed: float = 0.0  # above 0, a differential drive is omnidirectional
 
 
+REAL_POSE_ERROR = 0.15  # metres, for a real base whose file gives none
 PRESETS = {"ball": Robot("force"), "diff_drive": Robot("differential")}
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("examples/robots/*.yaml"))}
 

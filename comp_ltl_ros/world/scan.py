@@ -1,11 +1,14 @@
-"""One sweep of a laser that sits at the robot's centre."""
+"""One sweep of a laser that sits at the robot's centre, and which of its returns the map lacks."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 
 from comp_ltl_ros.world.dynamics import State
-from comp_ltl_ros.world.shapes import Floats
+from comp_ltl_ros.world.shapes import Area, Floats
+
+MAPPED_WITHIN = 0.08  # metres; a return this near to a known solid is that solid
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,3 +25,9 @@ class Scan:
         angles = pose.yaw + self.angle_min + self.angle_increment * beams
         ranges = self.ranges[beams]
         return np.column_stack([pose.x + ranges * np.cos(angles), pose.y + ranges * np.sin(angles)])
+
+
+def unmapped(floor: Area, returns: Floats, error: float = 0.0) -> Floats:
+    """Return those of the (k, 2) returns that no known solid explains, even if they are some metres off."""
+    on_floor = returns[shapely.contains_xy(floor, *returns.T)]
+    return on_floor[~shapely.dwithin(floor.boundary, shapely.points(on_floor), max(MAPPED_WITHIN, error))]

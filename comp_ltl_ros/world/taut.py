@@ -38,7 +38,7 @@ class Route(NamedTuple):
     side: Indices
     share: Floats
 
-    def pick(self, corners: Indices | slice) -> "Route":
+    def pick(self, corners: Indices | list[int] | slice) -> "Route":
         return Route._make(np.array(column[corners]) for column in self)
 
     def pinned(self, corner: int) -> "Route":

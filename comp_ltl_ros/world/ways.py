@@ -44,27 +44,31 @@ def footholds(roadmap: Roadmap, point: Point) -> list[Foothold]:
     if place >= 0:
         return [Foothold(start, *roadmap.sighted(here, place))]
 
-    options = landings(roadmap.fences, _within(roadmap, here, cell), cell, _REACH + roadmap.margin, True)
+    options = landings(
+        roadmap.fences, _within(roadmap, here, cell), cell, _REACH + roadmap.border_margin, True
+    )
     found = [foothold for option in options if (foothold := _step_in(roadmap, start, *option))]
     if all(foothold.crosses for foothold in found):
         return found
     # With room in its own cell, the robot has no need to graze a border.
     return [
-        f for f in found if not f.crosses or path_length(f.route.points) <= PLAIN_CROSSING * roadmap.margin
+        f
+        for f in found
+        if not f.crosses or path_length(f.route.points) <= PLAIN_CROSSING * roadmap.border_margin
     ]
 
 
 def footholds_over_strips(roadmap: Roadmap, point: Point) -> list[Foothold]:
     """Return the footholds of a point, and for one within a thin strip also those beyond further strips."""
     found = footholds(roadmap, point)
-    near = PLAIN_CROSSING * roadmap.margin
+    near = PLAIN_CROSSING * roadmap.border_margin
     ways_in = (foothold.route.points for foothold in found if not foothold.crosses)
     if any(len(points) == 1 or path_length(points) <= near for points in ways_in):
         return found
     cell, fences = roadmap.cells.locate(point), roadmap.fences
     x, y = _within(roadmap, np.array(point[:2], float), cell)
     start = _corner(np.array([x, y]), -1, cell)
-    for side, share, length in strip_landings(fences, (x, y), cell, _REACH + roadmap.margin):
+    for side, share, length in strip_landings(fences, (x, y), cell, _REACH + roadmap.border_margin):
         served = any(other.place == fences.rims.place[int(side)] for other in found)
         if not served and (foothold := _step_in(roadmap, start, side, share, length)):
             landing = foothold.route.pick(slice(1, None)).pinned(0)

@@ -218,7 +218,7 @@ def test_send_writes_a_trace_and_a_picture(rig, tmp_path):
     )
     assert (answer["status"], answer["formula"], answer["skills"]) == (0, "F kitchen", ["kitchen"])
     header, *_, last = (tmp_path / "run.csv").read_text().splitlines()
-    assert header == "t,x,y,yaw,door_closed,low_battery"
+    assert header == "t,x,y,yaw,door_closed,low_battery,sensed_x,sensed_y"
     assert [float(value) for value in last.split(",")[1:3]] == pytest.approx(rig.point, abs=0.01)
     assert (tmp_path / "run.png").read_bytes().startswith(b"\x89PNG")
 

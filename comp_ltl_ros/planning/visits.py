@@ -1,0 +1,111 @@
+"""Takes a route deep into the regions that it visits, and gives each of its legs room."""
+
+import itertools
+
+import numpy as np
+import shapely
+
+from comp_ltl_ros.logic.formula import Formula
+from comp_ltl_ros.planning.narrows import round_narrows
+from comp_ltl_ros.world.fences import rim_point
+from comp_ltl_ros.world.roadmap import Roadmap
+from comp_ltl_ros.world.room import slid_crossing, widened
+from comp_ltl_ros.world.segments import first_exit
+from comp_ltl_ros.world.shapes import Area, Floats, Indices, grown
+from comp_ltl_ros.world.taut import FIXED, OVER_STRIPS, Route, pull_taut
+from comp_ltl_ros.world.ways import Ways
+
+FARTHEST = 2.5  # metres from its route within which a visit looks for depth
+DEPTH_STEPS = 5  # of the bisection for the greatest depth in a small region
+
+
+def cut_at_visits(roadmap: Roadmap, route: Route, formula: Formula, *, rests: bool) -> list[Route]:
+    """Lead a route through a deep point of each visit, and return the parts between those points.
+
+    A visit is an entry that makes a name true which the formula wants. A route that `rests` ends with one.
+    """
+    parts, begun, done, entries = [], route.pick(slice(0)), 0, route.entries.tolist()
+    letters, wanted = roadmap.cells.letters, formula.names_wanted()
+    for entry in entries:
+        before = route.cell[entry - 1 - (route.cell[entry - 1] == OVER_STRIPS)]
+        is_last = rests and entry == entries[-1]
+        if not is_last and not (letters[route.cell[entry]] - letters[before]) & wanted:
+            continue
+        leaving = entry + int(np.argmax(np.append(route.place[entry:], -2) != route.place[entry])) - 1
+        stay = route.pick(slice(entry, leaving + 1))
+        deep = deep_point(roadmap, stay)
+        way_in, way_out = (link(roadmap, stay.pick([end]), deep) for end in (0, -1))
+        parts.append(begun.then(route.pick(slice(done, entry))).then(way_in))
+        begun, done = way_out.pick(slice(None, None, -1)), leaving + 1
+    return parts if rests else [*parts, begun.then(route.pick(slice(done, None)))]
+
+
+def deep_point(roadmap: Roadmap, stay: Route) -> Floats:
+    """Return the point nearest to a route within one place that has the room wanted, or else the most."""
+    place, room = roadmap.places[stay.place[0]], roadmap.room
+    line = shapely.linestrings(stay.points[np.r_[0, : len(stay.points)]])
+    window = np.add(line.bounds, np.repeat([-FARTHEST, FARTHEST], 2))
+    own, cell = (_clipped(area, window) for area in (place.area, roadmap.cells.areas[place.cell]))
+
+    def deeper_by(metres: float) -> Area:
+        return shapely.intersection(grown(cell, -roadmap.border_margin - metres), own)
+
+    if (found := deeper_by(room.borders)).is_empty:
+        found, metres = own, 0.0
+        for step in room.borders / 2 ** np.arange(1, DEPTH_STEPS + 1):
+            if not (deeper := deeper_by(metres + step)).is_empty:
+                found, metres = deeper, metres + step
+    for inset in (room.walls, room.walls / 2, 1e-3):
+        if inset > 0 and not (clear := shapely.intersection(found, grown(own, -inset))).is_empty:
+            return shapely.get_coordinates(shapely.shortest_line(clear, line))[0]
+    return stay.points[0]
+
+
+def link(roadmap: Roadmap, corner: Route, point: Floats) -> Route:
+    """Return the way from a corner to a point of the same place."""
+    if first_exit(roadmap.fences.places, tuple(corner.points[0]), tuple(point))[1] < 0:
+        return corner.then(_through(corner, point[None]))
+    way = Ways(roadmap, corner.points[0]).slack_route_to(point)
+    assert way is not None, "a place is connected"
+    return corner.then(way.pick(slice(1, None)))
+
+
+def with_room(roadmap: Roadmap, route: Route, formula: Formula) -> Route:
+    """Return a route with the same ends and crossings, as far from walls and borders as there is room."""
+    route = pull_taut(roadmap.fences, route.pinned(0).pinned(-1))
+    cuts = [0, *(np.flatnonzero(np.diff(route.place)) + 1), len(route.place)]
+    stays, slack = [route.pick(slice(*ends)) for ends in itertools.pairwise(cuts)], set[int]()
+    for index in range(len(stays) - 1):
+        near, far = stays[index : index + 2]
+        if near.side[-1] == FIXED or far.side[0] == FIXED:
+            continue
+        crossing = near.side[-1], near.share[-1], far.side[0], tuple(far.points[0])
+        if len(steps := slid_crossing(roadmap.fences, roadmap.room, *crossing)):
+            stays[index] = near.then(_on_rim(roadmap, near, steps[:, 0].astype(int), steps[:, 1]))
+            stays[index + 1] = _on_rim(roadmap, far, steps[::-1, 2].astype(int), steps[::-1, 3]).then(far)
+            slack |= {index, index + 1}
+    for index, stay in enumerate(stays):
+        if len(stay.place) > 1 and 0 <= stay.place[0] < len(roadmap.places):
+            taut = pull_taut(roadmap.fences, stay.pinned(0).pinned(-1)) if index in slack else stay
+            before, after = stays[max(index - 1, 0)], stays[min(index + 1, len(stays) - 1)]
+            entered = int(before.cell[0]), int(stay.cell[0]), int(after.cell[0])
+            points = widened(roadmap.fences, roadmap.room, entered, taut.points)
+            stays[index] = _through(stay, round_narrows(roadmap, formula, entered, points))
+    return Route._make(map(np.concatenate, zip(*stays, strict=True)))
+
+
+def _clipped(area: Area, window: Floats) -> Area:
+    inside = (window[:2] <= area.bounds[:2]).all() and (area.bounds[2:] <= window[2:]).all()
+    return area if inside else shapely.intersection(area, shapely.box(*window))
+
+
+def _through(stay: Route, points: Floats) -> Route:
+    """Return a route through some points of a stay's place."""
+    count = len(points)
+    place, cell, side = (np.full(count, value) for value in (stay.place[0], stay.cell[0], FIXED))
+    return Route(points, place, cell, side, np.zeros(count))
+
+
+def _on_rim(roadmap: Roadmap, stay: Route, sides: Indices, shares: Floats) -> Route:
+    points = [rim_point(roadmap.fences.rims, side, share) for side, share in zip(sides, shares, strict=True)]
+    return _through(stay, np.array(points))._replace(side=sides, share=shares)
