@@ -7,6 +7,7 @@ import shapely
 from shapely.ops import substring
 
 from comp_ltl_ros.logic.formula import Formula
+from comp_ltl_ros.planning.narrows import Aims
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.problem import Run
 from comp_ltl_ros.planning.system import TransitionSystem
@@ -20,25 +21,25 @@ from comp_ltl_ros.world.ways import Foothold, Ways
 
 def lay_out(system: TransitionSystem, footholds: list[Foothold], run: Run, formula: Formula) -> Plan:
     """Return the plan that drives a run. The formula says what is visited and what is avoided."""
-    roadmap = system.roadmap
+    roadmap, aims = system.roadmap, Aims(formula.names_wanted(), formula.names_wanted(False))
     path = _route(system, run.prefix)
     prefix = next(f for f in footholds if f.place == path.place[0]).route.then(path)
     prefix = pull_taut(roadmap.fences, prefix.pick(slice(0, 1 + max(prefix.entries, default=0))))
     if run.cycle is None:
         parts = [prefix]
         if roadmap.roomy:
-            parts = cut_at_visits(roadmap, prefix, formula, rests=True)
-        return Plan(_legs(system, formula, *parts), optimal=run.optimal)
+            parts = cut_at_visits(roadmap, prefix, aims, rests=True)
+        return Plan(_legs(system, aims, *parts), optimal=run.optimal)
 
-    cycle = _legs_of_cycle(system, _taut_cycle(roadmap, _route(system, run.cycle)), formula)
+    cycle = _legs_of_cycle(system, _taut_cycle(roadmap, _route(system, run.cycle)), aims)
     way = Ways(roadmap, prefix.points[-1]).slack_route_to(cycle[0].route[0])
     assert way is not None, "the prefix ends in the place where the cycle begins"
     parts = [pull_taut(roadmap.fences, prefix.then(way.pick(slice(1, None))))]
     if roadmap.roomy:
-        parts = cut_at_visits(roadmap, parts[0], formula, rests=False)
+        parts = cut_at_visits(roadmap, parts[0], aims, rests=False)
         if len(parts) > 1 and not len(parts[-1].entries):  # the cycle's own start serves the last visit
             parts[-2:] = [parts[-2].then(parts[-1].pick(slice(1, None)))]
-    return Plan(_legs(system, formula, *parts), cycle, run.optimal)
+    return Plan(_legs(system, aims, *parts), cycle, run.optimal)
 
 
 def settle(system: TransitionSystem, footholds: list[Foothold]) -> Leg | None:
@@ -97,25 +98,25 @@ def _turned(cycle: Route, corner: int) -> Route:
     return cycle.pick(np.r_[corner : len(cycle.place), 1 : corner + 1])
 
 
-def _legs_of_cycle(system: TransitionSystem, cycle: Route, formula: Formula) -> tuple[Leg, ...]:
+def _legs_of_cycle(system: TransitionSystem, cycle: Route, aims: Aims) -> tuple[Leg, ...]:
     """Return the legs of a closed route that begins and ends at an entry."""
     if not system.roadmap.roomy:
-        return _legs(system, formula, cycle)
+        return _legs(system, aims, cycle)
     # Opened just before that entry, the route has each of its stays in one piece.
     opened = _turned(cycle, len(cycle.place) - 2 - int(cycle.cell[-2] == OVER_STRIPS))
-    *parts, last = cut_at_visits(system.roadmap, opened, formula, rests=False)
+    *parts, last = cut_at_visits(system.roadmap, opened, aims, rests=False)
     if not parts:
-        return _legs(system, formula, cycle)
-    legs = _legs(system, formula, last.then(parts[0].pick(slice(1, None))), *parts[1:])
+        return _legs(system, aims, cycle)
+    legs = _legs(system, aims, last.then(parts[0].pick(slice(1, None))), *parts[1:])
     start = len(last.entries) + 1
     return legs[start:] + legs[:start]
 
 
-def _legs(system: TransitionSystem, formula: Formula, *parts: Route) -> tuple[Leg, ...]:
+def _legs(system: TransitionSystem, aims: Aims, *parts: Route) -> tuple[Leg, ...]:
     """Cut routes into legs. Each ends at an entry, but for the last of a route, which goes on to its end."""
     legs = []
     for part in (part for part in parts if len(part.entries)):
-        route = with_room(system.roadmap, part, formula) if system.roadmap.roomy else part
+        route = with_room(system.roadmap, part, aims) if system.roadmap.roomy else part
         ends = itertools.pairwise([0, *route.entries[:-1], len(route.place) - 1])
         legs += [_leg(system, route.pick(slice(first, last + 1))) for first, last in ends]
     return tuple(legs)

@@ -1,12 +1,13 @@
 """Leads a route round the gaps in which the robot's body would be over a region that it is to avoid."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 from shapely.ops import substring
 
-from comp_ltl_ros.logic.formula import Formula
+from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 from comp_ltl_ros.world.room import Entered, widened
 from comp_ltl_ros.world.shapes import Area, Floats
@@ -18,13 +19,20 @@ MOST_GAPS = 5  # that are closed, one after another, before the route is left as
 SPARE = 0.02  # metres between the body and the region, with which a gap is wide enough
 
 
-def round_narrows(roadmap: Roadmap, formula: Formula, entered: Entered, route: Floats) -> Floats:
+class Aims(NamedTuple):
+    """The names whose being true can help a formula, and those whose being true can harm it."""
+
+    wanted: Letter
+    avoided: Letter
+
+
+def round_narrows(roadmap: Roadmap, aims: Aims, entered: Entered, route: Floats) -> Floats:
     """Return a route with the same ends that keeps the body off such regions, or else the given one.
 
     The route lies in one place, and has all the room that there is.
     """
     cells, own = roadmap.cells, roadmap.cells.letters[entered[1]]
-    avoided, wanted = formula.names_wanted(False), formula.names_wanted()
+    wanted, avoided = aims
     body = roadmap.robot.radius + roadmap.pose_error + min(SPARE, roadmap.margin / 2)
 
     def narrowest(points: Floats) -> Area | None:

@@ -5,13 +5,12 @@ import itertools
 import numpy as np
 import shapely
 
-from comp_ltl_ros.logic.formula import Formula
-from comp_ltl_ros.planning.narrows import round_narrows
+from comp_ltl_ros.planning.narrows import Aims, round_narrows
 from comp_ltl_ros.world.fences import rim_point
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.room import slid_crossing, widened
 from comp_ltl_ros.world.segments import first_exit
-from comp_ltl_ros.world.shapes import Area, Floats, Indices, grown
+from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, grown
 from comp_ltl_ros.world.taut import FIXED, OVER_STRIPS, Route, pull_taut
 from comp_ltl_ros.world.ways import Ways
 
@@ -19,13 +18,13 @@ FARTHEST = 2.5  # metres from its route within which a visit looks for depth
 DEPTH_STEPS = 5  # of the bisection for the greatest depth in a small region
 
 
-def cut_at_visits(roadmap: Roadmap, route: Route, formula: Formula, *, rests: bool) -> list[Route]:
+def cut_at_visits(roadmap: Roadmap, route: Route, aims: Aims, *, rests: bool) -> list[Route]:
     """Lead a route through a deep point of each visit, and return the parts between those points.
 
     A visit is an entry that makes a name true which the formula wants. A route that `rests` ends with one.
     """
     parts, begun, done, entries = [], route.pick(slice(0)), 0, route.entries.tolist()
-    letters, wanted = roadmap.cells.letters, formula.names_wanted()
+    letters, wanted = roadmap.cells.letters, aims.wanted
     for entry in entries:
         before = route.cell[entry - 1 - (route.cell[entry - 1] == OVER_STRIPS)]
         is_last = rests and entry == entries[-1]
@@ -51,10 +50,16 @@ def deep_point(roadmap: Roadmap, stay: Route) -> Floats:
         return shapely.intersection(grown(cell, -roadmap.border_margin - metres), own)
 
     if (found := deeper_by(room.borders)).is_empty:
+        inscribed = shapely.maximum_inscribed_circle(cell, ARC_TOLERANCE).length - 3 * ARC_TOLERANCE
+        found = deeper_by(min(inscribed - roadmap.border_margin, room.borders))
+    if found.is_empty:  # walls keep the robot from where the cell is deepest
         found, metres = own, 0.0
         for step in room.borders / 2 ** np.arange(1, DEPTH_STEPS + 1):
             if not (deeper := deeper_by(metres + step)).is_empty:
                 found, metres = deeper, metres + step
+    nearest = shapely.get_point(shapely.shortest_line(found, line), 0)
+    if not shapely.dwithin(own.boundary, nearest, max(room.walls, 1e-3)):
+        return shapely.get_coordinates(nearest)[0]
     for inset in (room.walls, room.walls / 2, 1e-3):
         if inset > 0 and not (clear := shapely.intersection(found, grown(own, -inset))).is_empty:
             return shapely.get_coordinates(shapely.shortest_line(clear, line))[0]
@@ -70,7 +75,7 @@ def link(roadmap: Roadmap, corner: Route, point: Floats) -> Route:
     return corner.then(way.pick(slice(1, None)))
 
 
-def with_room(roadmap: Roadmap, route: Route, formula: Formula) -> Route:
+def with_room(roadmap: Roadmap, route: Route, aims: Aims) -> Route:
     """Return a route with the same ends and crossings, as far from walls and borders as there is room."""
     route = pull_taut(roadmap.fences, route.pinned(0).pinned(-1))
     cuts = [0, *(np.flatnonzero(np.diff(route.place)) + 1), len(route.place)]
@@ -90,7 +95,7 @@ def with_room(roadmap: Roadmap, route: Route, formula: Formula) -> Route:
             before, after = stays[max(index - 1, 0)], stays[min(index + 1, len(stays) - 1)]
             entered = int(before.cell[0]), int(stay.cell[0]), int(after.cell[0])
             points = widened(roadmap.fences, roadmap.room, entered, taut.points)
-            stays[index] = _through(stay, round_narrows(roadmap, formula, entered, points))
+            stays[index] = _through(stay, round_narrows(roadmap, aims, entered, points))
     return Route._make(map(np.concatenate, zip(*stays, strict=True)))
 
 

@@ -58,10 +58,16 @@ class Route(NamedTuple):
 
 def pull_taut(fences: Fences, route: Route) -> Route:
     """Return a route through the same places that is no longer, and locally the shortest."""
+    return Route(*_shorten_in_rounds(fences, route))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _shorten_in_rounds(fences: Fences, route: Route) -> tuple[Floats, Indices, Indices, Indices, Floats]:
+    points, place, cell, side, share = route
     for step in _STEPS:
-        kept, points, side, share = _shorten(fences, route, step)
-        route = Route(points, route.place[kept], route.cell[kept], side, share)
-    return route
+        kept, points, side, share = _shorten(fences, Route(points, place, cell, side, share), step)
+        place, cell = place[kept], cell[kept]
+    return points, place, cell, side, share
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
