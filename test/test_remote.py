@@ -92,6 +92,7 @@ def test_a_server_that_gives_up_beside_a_mapped_wall_is_led_past_it():
             if abs(self.simulator.state.x - 3.1) > 0.5:
                 return super().command(obstructed=obstructed)
             self.state = ServerState.BLOCKED
+            return None
 
     runner, *_ = drive("F b & G !pit", Timid)
     assert runner.error is None

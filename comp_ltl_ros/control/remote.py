@@ -70,6 +70,11 @@ class RemoteController:
         self._ends = [_last_sample(corridor) for corridor in tracker.corridors]
         self._take_up(0)
 
+    def _take_up(self, index: int) -> None:
+        self._index, self._corridor = index, self._tracker.corridors[index]
+        self._sent = 0  # the last sample of the server's path, or 0 if it has none
+        self._recovers_until = self._overrules_until = 0  # samples
+
     def observe(self, scene: Scene) -> None:
         self._scene = scene
         self._pursuit.observe(scene)
@@ -103,11 +108,6 @@ class RemoteController:
             if nearest >= self._recovers_until:  # the robot is stuck, or the guard holds it
                 self._recovers_until = recovered
         yield from careful
-
-    def _take_up(self, index: int) -> None:
-        self._index, self._corridor = index, self._tracker.corridors[index]
-        self._sent = 0  # the last sample of the server's path, or 0 if it has none
-        self._recovers_until = self._overrules_until = 0  # samples
 
     def _samples(self, first: int, metres: float) -> Floats:
         last = min(first + round(metres / SPACING), self._ends[self._index])
