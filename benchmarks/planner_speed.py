@@ -25,6 +25,7 @@ from comp_ltl_ros.world.roadmap import build_roadmap
 from comp_ltl_ros.world.robot import PRESETS
 
 START = (0.5, 0.5)
+options = argparse.Namespace(tight=False)  # of the command line
 
 
 def scattered(random, count, size, reach):
@@ -45,7 +46,7 @@ def joined(pattern, numbers):
 
 
 def prepared(arena, detour=5.0):
-    return Planner(build_roadmap(parse_arena(arena), PRESETS["ball"]), detour)
+    return Planner(build_roadmap(parse_arena(arena), PRESETS["ball"], roomy=not options.tight), detour)
 
 
 def timed(work, *arguments, repeats=1, keep_translations=False):
@@ -188,7 +189,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", choices=parts)
-    args = parser.parse_args()
+    parser.add_argument("--tight", action="store_true", help="plan with the margins alone")
+    args = parser.parse_args(namespace=options)
     warm_up()
     for name, part in parts.items():
         if args.only in (None, name):
