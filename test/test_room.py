@@ -93,3 +93,11 @@ def test_the_robot_keeps_the_room_and_slows_down_where_there_is_none(robot):
     assert drive.least_margin == pytest.approx(least, abs=0.02)
     speeds = np.hypot(*np.diff(points, axis=0).T) / 0.05
     assert speeds[abs(points[1:, 0] - 6.45) < 0.05].max() < 0.8 < speeds.max()
+
+
+def test_a_wait_is_short_of_a_closed_sill_although_the_visit_beyond_it_is_deep():
+    regions = [{"name": "sill", "rectangle": [4, 0, 4.04, 5]}, {"name": "lab", "rectangle": [4.04, 0, 8, 5]}]
+    content = {"bounds": [0, 0, 8, 5], "regions": regions, "events": ["open"]}
+    plan = api.prepare(api.parse_arena(content)).plan("F lab & G(lab -> open)", (1, 1))
+    assert plan.waits_for == ("open",)
+    assert plan.legs[-1].route[-1, 0] == pytest.approx(4 - BODY, abs=0.01)

@@ -64,6 +64,7 @@ class Follower:
         self.error: MissionError | None = None
         self.steps = self.guarded_steps = 0  # commands of the controller, and those that the guard refused
         self._terrain = terrain_of(roadmap)
+        self._terrain.forget_window()
         self._guard = Guard(roadmap.robot, period, controller.limits) if guarded else None
         self.poses = PoseFilter(roadmap.pose_error, roadmap.arena.floor)
         self._predictor, self._brakes = Predictor(roadmap.robot, period), Brakes(roadmap.robot)

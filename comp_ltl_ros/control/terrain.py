@@ -43,6 +43,10 @@ class Terrain:
         # What must be kept from each edge, beyond the margin that the skills have learned to keep.
         self.widths: Floats = self.extra_margin + self.pose_error * (self.between != SOLID)
         self._index = shapely.STRtree(edge_lines(self.edges))
+        self.forget_window()
+
+    def forget_window(self) -> None:
+        """Drop the edges kept at hand, so that what `near` returns does not depend on an earlier drive."""
         self._window = complex(np.inf), np.zeros(0, np.int64), np.zeros(0, complex), np.zeros(0)
 
     def border(self, one: int, other: int) -> int:

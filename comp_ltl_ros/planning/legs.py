@@ -63,8 +63,11 @@ def approach(system: TransitionSystem, leg: Leg, place: int) -> Leg | None:
     cells, clearance = roadmap.cells, roadmap.robot.radius + roadmap.border_margin
     beyond = next(way[1] for move in itertools.pairwise(leg.route) if len(way := cells.crossed(*move)) > 1)
     nearby = shapely.intersection(cells.areas[beyond], shapely.buffer(line.envelope, 2 * clearance))
-    clear = shapely.get_coordinates(shapely.difference(line, grown(nearby, clearance)))
-    length = shapely.line_locate_point(line, shapely.points(clear)).max(initial=0.0)
+    clear, crossed = (
+        shapely.line_locate_point(line, shapely.points(shapely.get_coordinates(part)))
+        for part in (shapely.difference(line, grown(nearby, clearance)), shapely.intersection(line, nearby))
+    )
+    length = clear[clear < crossed.min(initial=np.inf)].max(initial=0.0)  # a deep visit is clear again
     if length < clearance:
         return None
     letter = system.letters[place]
