@@ -10,6 +10,7 @@ The judge sees the poses that Gazebo itself broadcasts, which pass through none 
 import argparse
 import json
 import os
+import shutil
 import tempfile
 from collections import Counter
 from dataclasses import asdict, replace
@@ -20,23 +21,22 @@ import numpy as np
 from nav_msgs.msg import Odometry
 
 from benchmarks import missions, published
-from benchmarks.driving import MISSIONS_PER_ARENA, oracle_grid, plan_exists, straight_trace
+from benchmarks.driving import MISSIONS_PER_ARENA, REAL, oracle_grid, plan_exists, straight_trace
 from benchmarks.rig import Rig, write_parameters, write_yaml
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.nodes.messages import seconds
+from comp_ltl_ros.nodes.simulator import ERRORS
 from comp_ltl_ros.sim.gazebo_names import gz_message, gz_module
 from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import build_roadmap
-from comp_ltl_ros.world.robot import load_robot
+from comp_ltl_ros.world.robot import REAL_POSE_ERROR, load_robot
 from comp_ltl_ros.world.shapes import path_length
 from judge import judge
 
 POSES = "/world/arena/dynamic_pose/info"
-REAL = {"pose_drift": 0.05, "pose_jump": 0.15, "pose_noise": 0.02, "odometry_error": 0.05, "delay": 0.1}
-REAL_POSE_ERROR = 0.15
-REFUSALS = ("NO_PLAN", "UNCERTAIN")
+REFUSALS = (Code.NO_PLAN, Code.UNCERTAIN)
 UNMOVED = 0.01  # metres
 
 
@@ -84,8 +84,8 @@ class Bench:
         self.counts.update({"arenas": 1, "arenas that are real maps": "map" in content})
         file, options = write_yaml(self.folder / "arena.yaml", content), {}
         if args.real:
-            seed = int(random.integers(2**31))
-            options["params_file"] = write_parameters(self.folder / "params.yaml", seed=seed, **REAL)
+            errors = {name: getattr(REAL, name) for name in ERRORS} | {"seed": int(random.integers(2**31))}
+            options["params_file"] = write_parameters(self.folder / "params.yaml", **errors)
         rig = Rig(file, robot=self.robot_source, speed=args.speed, **options)
         rig.tracked_topic = "ground_truth"
         with rig:
@@ -105,7 +105,7 @@ class Bench:
             sent.cancel()
         outcome = sent.wait()
         trace, self.trace, plan = self.trace, Trace(), outcome.plan
-        if self.args.real and outcome.code.name in REFUSALS and path_length(trace.points) < UNMOVED:
+        if self.args.real and outcome.code in REFUSALS and path_length(trace.points) < UNMOVED:
             self.counts[f"set aside: {outcome.code.name} before it moved"] += 1
             print(name, mission.formula, "set aside:", outcome.message, flush=True)
             return
@@ -118,6 +118,8 @@ class Bench:
             return
         patrol = bool(plan and plan.cycle)
         faults = self.faults(trace, mission, patrol) + [outcome.message] * (outcome.code is not Code.OK)
+        if faults and self.args.keep:
+            shutil.copytree(self.folder, self.args.keep / name, dirs_exist_ok=True)
         self.counts.update(["missions", f"kind: {mission.kind}"])
         self.counts.update({"succeeded": not faults, "replans": outcome.replans})
         self.counts["metres driven"] += path_length(trace.points)
@@ -139,6 +141,7 @@ def main():
     parser.add_argument(
         "--limit", type=float, default=400, help="simulated seconds before a mission is cancelled"
     )
+    parser.add_argument("--keep", metavar="FOLDER", type=Path, help="for the files of each wrong mission")
     parser.add_argument("--first", type=int, default=0, help="the number of the arena to begin with")
     parser.add_argument(
         "--maps", type=Path, help=f"make every fourth arena a map from {published.FOLDER_HELP}"
