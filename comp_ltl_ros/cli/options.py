@@ -51,7 +51,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--robot": {
         "metavar": "NAME|FILE",
         "default": "ball",
-        "help": "ball (default), diff_drive or a robot file",
+        "help": "ball (default), diff_drive, a shipped robot such as turtlebot4, or a robot file",
     },
     "--skills": {"metavar": "FILE", "type": user_path, "help": "trained skills (default: the shipped ones)"},
     "--start": {

@@ -39,8 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace, report: Report) -> None:
     from tqdm import tqdm
 
-    from comp_ltl_ros.skills.device import choose_device
-    from comp_ltl_ros.skills.skill import provenance_for, save_skills
+    from comp_ltl_ros.skills.skill import choose_device, provenance_for, save_skills
     from comp_ltl_ros.training.run import TrainingRun, training_settings
     from comp_ltl_ros.training.worlds import build_worlds
     from comp_ltl_ros.world.robot import load_robot

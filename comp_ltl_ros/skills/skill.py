@@ -1,8 +1,8 @@
 """Skill files: the trained networks and what they were trained for, in safetensors."""
 
-from collections.abc import Callable
+import logging
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from comp_ltl_ros.errors import InputError
 from comp_ltl_ros.files import user_path, write_whole
-from comp_ltl_ros.skills.device import CudaInference, choose_device
 from comp_ltl_ros.skills.networks import Networks, infer, new_actor, new_critics
+from comp_ltl_ros.world.dynamics import Number
 from comp_ltl_ros.world.robot import Robot
 
 FORMAT = 2  # changes with the observation, the meaning of actions or the networks' shape
@@ -44,21 +44,25 @@ class Skills:
 
     def act(self, features: np.ndarray) -> np.ndarray:
         """Return the actor's action for each row of features."""
-        return np.tanh(self._inference[0](features)[0])
+        return np.tanh(self._run(self._layers[0], features)[0])
 
     def value(self, features: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """Return the lesser critic's value of each action."""
-        return self._inference[1](np.concatenate([features, actions], axis=1))[..., 0].min(axis=0)
+        return self._run(self._layers[1], np.concatenate([features, actions], axis=1))[..., 0].min(axis=0)
 
     @cached_property
-    def _inference(self) -> list[Callable[[np.ndarray], np.ndarray]]:
-        """The actor and the critics as functions of numpy rows. Both are made ready by the first use."""
+    def _layers(self) -> list[list[tuple[Number, Number]]]:
+        both = [self.actor.layers, self.critics.layers]
+        return (
+            both
+            if self.actor.parameters.is_cuda
+            else [[(w.numpy(), b.numpy()) for w, b in one] for one in both]
+        )
+
+    def _run(self, layers: list[tuple[Number, Number]], rows: np.ndarray) -> np.ndarray:
         if self.actor.parameters.is_cuda:
-            return [CudaInference(networks.layers) for networks in (self.actor, self.critics)]
-        return [
-            partial(infer, [(weight.numpy(), bias.numpy()) for weight, bias in networks.layers])
-            for networks in (self.actor, self.critics)
-        ]
+            return infer(layers, torch.from_numpy(rows).to(self.actor.parameters.device)).cpu().numpy()
+        return infer(layers, rows)
 
 
 def provenance_for(robot: Robot, command: str) -> Provenance:
@@ -66,6 +70,26 @@ def provenance_for(robot: Robot, command: str) -> Provenance:
     radii = (min(RADII[0], robot.radius), max(RADII[1], robot.radius))
     speeds = (min(SPEEDS[0], robot.max_speed), max(SPEEDS[1], robot.max_speed))
     return Provenance(robot=robot, radii=radii, speeds=speeds, command=command)
+
+
+def choose_device(name: str) -> torch.device:
+    """Return the device for `auto`, `cpu` or `cuda`. `auto` takes a GPU only if torch can work on it."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(f"the device must be auto, cpu or cuda, not {name}")
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("torch finds no CUDA device; use the device cpu or auto")
+    if name == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    try:
+        probe = torch.ones(2, 2, device="cuda")
+        (probe @ probe).cpu()
+    except RuntimeError as error:  # this torch has no kernels for the GPU, or its memory is taken
+        cause = f"torch cannot use the GPU ({str(error).splitlines()[0]})"
+        if name == "cuda":
+            raise InputError(f"{cause}; use the device cpu or auto") from error
+        logging.getLogger(__name__).warning("%s, so the skills use the CPU", cause)
+        return torch.device("cpu")
+    return torch.device("cuda")
 
 
 def write_tensors(file: str | Path, tensors: dict[str, torch.Tensor], provenance: Provenance) -> None:

@@ -1,13 +1,13 @@
 """The training loop. It needs only torch and prebuilt worlds."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from comp_ltl_ros.skills.device import captured
-from comp_ltl_ros.training.environment import CAUTION, Environment, Outcome, Worlds
+from comp_ltl_ros.training.environment import CAUTION, Environment, Worlds
 from comp_ltl_ros.training.td3 import RETURN_STEPS, TD3, Replay
 from comp_ltl_ros.world.robot import Robot
 
@@ -62,7 +62,7 @@ class Trainer:
         self._environment.strictness.fill_(FIRST_STRICTNESS)
         for _ in range(RETURN_STEPS + WARM_UP):
             self._collect()
-        self._round = captured(self._overlapped_round) if device.type == "cuda" else self._plain_round
+        self._round = _captured(self._plain_round) if device.type == "cuda" else self._plain_round
 
     def train(self, updates: int, progress: float) -> Score:
         """Make that many updates, with the rates due at a point between 0 and 1 of the whole run."""
@@ -80,32 +80,11 @@ class Trainer:
         self._collect()
         self._learner.update_twice(self._replay, self._caution)
 
-    def _overlapped_round(self) -> None:
-        """Step the robots while the networks learn. Either alone leaves most of a GPU idle.
-
-        The two share no tensor: the actor has chosen before, and the step enters the replay afterwards.
-        """
-        features, actions = self._explore()
-        learning, stepping = torch.cuda.current_stream(), torch.cuda.Stream()
-        stepping.wait_stream(learning)
-        with torch.cuda.stream(stepping):
-            outcome = self._environment.step(actions)
-        self._learner.update_twice(self._replay, self._caution)
-        learning.wait_stream(stepping)
-        self._remember(features, actions, outcome)
-
     def _collect(self) -> None:
-        features, actions = self._explore()
-        self._remember(features, actions, self._environment.step(actions))
-
-    def _explore(self) -> tuple[Tensor, Tensor]:
-        """Return what the robots see, and the actor's actions with noise added."""
         features = self._environment.features.clone()
         actions = self._learner.act(features)
         actions.addcmul_(torch.randn_like(actions), self._exploration * self._boldness).clamp_(-1, 1)
-        return features, actions
-
-    def _remember(self, features: Tensor, actions: Tensor, outcome: Outcome) -> None:
+        outcome = self._environment.step(actions)
         self._replay.add(features, actions, outcome.reward, outcome.ended, self._environment.features)
         self._tally.add(outcome.reward, outcome.arrived, outcome.crashed, outcome.stalled)
 
@@ -118,3 +97,17 @@ def evaluate(learner: TD3, worlds: Worlds, robot: Robot, steps: int = 400, varie
         outcome = environment.step(learner.act(environment.features))
         tally.add(outcome.reward, outcome.arrived, outcome.crashed, outcome.stalled)
     return tally.take()
+
+
+def _captured(work: Callable[[], None]) -> Callable[[], None]:
+    """Return a function that replays the work as a CUDA graph."""
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):  # libraries set themselves up on first use, which cannot be captured
+        for _ in range(3):
+            work()
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    return graph.replay
