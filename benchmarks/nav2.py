@@ -3,8 +3,8 @@
 ./run python -m benchmarks.nav2 --missions 30 --maps PUBLIC
 ./run python -m benchmarks.nav2 --drivers MPPI --arenas 2 3 --log server.log
 
-Nav2's packages must be in the environment. The nodes and the built-in simulator run in real time, with a
-laser, and the server has config/nav2_params.yaml. Times are simulated seconds from goal to result.
+Nav2's packages must be in the environment. The built-in simulator has a laser, and runs in real time for the
+server, which has config/nav2_params.yaml. Times are simulated seconds from goal to result.
 """
 
 import argparse
@@ -95,7 +95,7 @@ def run(args, folder, log):
         arena_file = write_yaml(folder / "arena.yaml", content)
         for driver in args.drivers if args.arenas is None or number in args.arenas else ():
             if driver == "skills":
-                rig = Rig(arena_file, robot=ROBOT, simulator="builtin")
+                rig = Rig(arena_file, robot=ROBOT, simulator="builtin", speed=2)
             else:
                 rig = Nav2Rig(arena_file, driver, robot=ROBOT, log=log)
             with rig:
