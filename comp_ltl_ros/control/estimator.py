@@ -13,6 +13,7 @@ from comp_ltl_ros.world.shapes import Area, Floats
 EXACT = 0.001  # metres; a pose with less noise than this, and no declared error, is exact
 NOISE_MEMORY = 50  # poses over which the noise is averaged
 LEAST_NOISE = 0.003  # metres
+NOISE_LEFT = 0.25  # the share of the noise that gets through to the estimate
 LONGEST_GAP = 0.5  # seconds over which dead reckoning is trusted
 SLIP = 0.006  # metres of error that dead reckoning adds in a second, growing with the root of the time
 SLIP_PER_METRE = 0.015  # and the same for a metre driven
@@ -57,6 +58,11 @@ class PoseFilter:
             return math.sqrt(self._noise)
         (xx, xy), (_, yy) = self._covariance[:2, :2].tolist()
         return math.sqrt((xx + yy) / 2 + math.hypot((xx - yy) / 2, xy))
+
+    @property
+    def wavering(self) -> float:
+        """The part of `error` that changes from pose to pose, and so could pass for a move."""
+        return self.error if self.exact else min(self.error, NOISE_LEFT * math.sqrt(self._noise))
 
     def update(self, time: float, sensed: State, reported_error: float = 0.0) -> State:
         """Return the best estimate of the state, given its latest measurement and how far off that may be."""

@@ -164,7 +164,7 @@ class Follower:
                 return None
             if self._attempt is None:
                 continue
-            verdict = self._attempt.review(time, state, hazards.uncertainty)
+            verdict = self._attempt.review(time, state, self.poses.wavering)
             if verdict is Verdict.UNDER_WAY:
                 command, refused = self._attempt.command(time, state, hazards, self._guard)
                 self.steps, self.guarded_steps = self.steps + 1, self.guarded_steps + refused

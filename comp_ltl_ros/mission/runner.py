@@ -152,10 +152,9 @@ class Runner:
             patrol = remainder_with_lap(mission, state.progress) if state.plans else None
             plan: Plan | MissionError
             try:
-                settling = must_settle(mission, state.progress, state.point) and current.settle(state.point)
-                plan = settling or current.plan(
-                    remainder(mission, state.progress), state.point, outdated, patrol=patrol
-                )
+                plan = current.plan(remainder(mission, state.progress), state.point, outdated, patrol=patrol)
+                if must_settle(mission, state.progress, state.point):
+                    plan = current.settle(state.point) or plan
             except MissionError as error:
                 cause = "the laser found the way blocked, and now " * bool(len(obstacles))
                 if state.planned_error:

@@ -52,7 +52,7 @@ def violation(
 
 def uncertainty(point: Point, error: float, broken: Mapping[Doubt, Sequence[Obligation]]) -> MissionError:
     """Return the error for a formula that some of the words that may be true have broken."""
-    doubt = min(broken, key=lambda doubt: spell(doubt.labels))
+    doubt = min(broken, key=lambda doubt: (len(doubt.left), spell(doubt.labels)))  # the shortest word
     rule = conjunction(dict.fromkeys(part.automaton.formula for part in broken[doubt]))
     place = f"in {spell(doubt.labels)}" if doubt.labels else "on bare floor"
     where = f"its pose ({point[0]:.2f}, {point[1]:.2f}) may be {error:.2g} m off"
