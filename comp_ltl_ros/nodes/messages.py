@@ -19,6 +19,7 @@ from comp_ltl_ros.world.roadmap import Roadmap
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 EVERY_LETTER = QoSProfile(depth=256, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+LEASE_LOST = "the policy_executor node no longer hears the planner"
 NOT_READY = "the mission cannot go on yet: "  # begins a refusal of `resume` that may soon pass
 
 

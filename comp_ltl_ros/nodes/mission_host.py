@@ -12,7 +12,7 @@ from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
 from comp_ltl_ros.nodes.executor_link import ExecutorLink
 from comp_ltl_ros.nodes.goals import Workers, spawn
 from comp_ltl_ros.nodes.markers import PlanDisplay
-from comp_ltl_ros.nodes.messages import NOT_READY, roadmap_digest
+from comp_ltl_ros.nodes.messages import LEASE_LOST, NOT_READY, roadmap_digest
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.nodes.word_feed import WordFeed
 from comp_ltl_ros.planning.plan import Plan
@@ -44,7 +44,7 @@ class MissionHost:
         self._link: ExecutorLink | None = None
         if parameter(node, "executor") != "none":
             digest = roadmap_digest(planner.roadmap)
-            self._link = ExecutorLink(node, digest, on_report=self._proceed, on_lost=self.interrupt)
+            self._link = ExecutorLink(node, digest, on_report=self._proceed, on_lost=self._lose_executor)
         self._node, self._planner, self._on_stop, self._on_pose = node, planner, on_stop, on_pose
         self._patience = parameter(node, "patience")
         self._replanner, self._outage = Workers(node, 1), Outage(node)
@@ -117,6 +117,10 @@ class MissionHost:
         last, lost = self.record.latest, self.record.store.lost
         cause = lost or (last and last.code != Code.OK.name and f"the last one has ended: {last.message}")
         raise MissionError("no mission is running" + (f"; {cause}" if cause else ""))
+
+    def _lose_executor(self, error: MissionError) -> None:
+        """The lease is withheld while the feed has a fault. If it runs out then, that fault is the cause."""
+        self.interrupt((str(error) == LEASE_LOST and self.feed.fault()) or error)
 
     def _runner_for(self, mission: Mission, state: MissionState, word: Iterable[Letter] = ()) -> Runner:
         return Runner(

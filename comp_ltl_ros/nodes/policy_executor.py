@@ -17,7 +17,7 @@ from comp_ltl_ros.mission.blockage import as_found
 from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
 from comp_ltl_ros.nodes.controllers import chosen_controller
 from comp_ltl_ros.nodes.goals import Goal, GoalServer, Workers
-from comp_ltl_ros.nodes.messages import NEWEST, from_points, roadmap_digest, to_points
+from comp_ltl_ros.nodes.messages import LEASE_LOST, NEWEST, from_points, roadmap_digest, to_points
 from comp_ltl_ros.nodes.motors import Motors
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.nodes.poses import PoseSource
@@ -93,7 +93,7 @@ class PolicyExecutor(ArenaNode):
         fault = fault or (self._nav2.fault() if self._nav2 else None)
         lease = self._goal.request.lease if self._goal else 0
         if not fault and lease and (lease != self._lease or monotonic() - self._renewed > self._timeout):
-            return MissionError("the policy_executor node no longer hears the planner", Code.NODE_LOST)
+            return MissionError(LEASE_LOST, Code.NODE_LOST)
         return fault
 
     async def _begin(self, goal: Goal) -> None:
