@@ -115,5 +115,5 @@ def _letters(roadmap: Roadmap, trace: Trace) -> Iterator[list[Letter]]:
     """Yield the letters met on the way to each pose."""
     cells, points = roadmap.cells, trace.points
     for step, row in enumerate(trace.rows):
-        events = {event for event, on in zip(trace.events, row[4:], strict=False) if on}
+        events = {event for event, on in zip(trace.events, row[4:-2], strict=True) if on}
         yield [cells.letters[cell] | events for cell in cells.crossed(points[max(step - 1, 0)], points[step])]
