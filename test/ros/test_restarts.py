@@ -135,7 +135,8 @@ def test_a_node_whose_arena_has_another_inner_wall_is_refused(rig, name, tmp_pat
     walls = [*ROOMS["obstacles"], {"rectangle": [2.8, 1, 2.9, 2]}]
     other = write_yaml(tmp_path / "other.yaml", ROOMS | {"obstacles": walls})
     with restarted_with(rig, name, "-p", f"arena:={other}"):
-        rig.until(lambda: rig.client.send("F kitchen").wait().code is Code.BAD_INPUT)
+        # Until the planner misses the old node it takes goals, so these must be ones that move nothing.
+        rig.until(lambda: rig.client.send("true").wait().code is Code.BAD_INPUT)
         assert f"the planner and the {name} differ in their arena" in rig.client.send("F far").wait().message
         assert math.dist(rig.point, ROOMS["start"]) < 0.01
 
