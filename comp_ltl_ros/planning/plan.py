@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.shapes import Floats, path_length
+from comp_ltl_ros.world.work import Stop
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,13 @@ class Leg:
     route: Floats  # from the end of the leg before to this leg's entry point
     # Letters that may or may not be read before `letter`: thin strips, and the stretches between them.
     via: tuple[Letter, ...] = ()
+    actions: tuple[str, ...] = ()  # done in order, at rest at the route's end
+    stop: Stop | None = None  # if the route ends at a region's stop, where the robot comes to rest
+    enters: bool = True  # or else it stays in its place, and its route may have no length
+
+    @property
+    def rests(self) -> bool:
+        return bool(self.actions) or self.stop is not None
 
     @property
     def length(self) -> float:
@@ -31,6 +39,14 @@ class Plan:
     waits_for: tuple[str, ...] = ()  # events that must change before the mission can go on after the prefix
     label_skills: tuple[str, ...] = ()  # the pruned abstraction's skills; each may take several legs
     ends_at_border: bool = False  # whether the last leg enters nothing, and stops short of a closed border
+    estimated_seconds: float = 0.0  # of the prefix, with its dwells and actions
+    cycle_seconds: float = 0.0
+    given_up: tuple[str, ...] = ()  # the wishes that it does not meet
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        """The names of the actions in order: the prefix's, and then one lap's."""
+        return tuple(action for leg in self.legs for action in leg.actions)
 
     @property
     def skills(self) -> tuple[str, ...]:

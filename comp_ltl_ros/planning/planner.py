@@ -21,6 +21,7 @@ from comp_ltl_ros.planning.pruned import label_edges, prune
 from comp_ltl_ros.planning.reasons import why_no_plan
 from comp_ltl_ros.planning.search import best_run, finish_lap
 from comp_ltl_ros.planning.system import TransitionSystem
+from comp_ltl_ros.planning.terms import Terms
 from comp_ltl_ros.planning.waiting import allow_changes, plan_until_change
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap
@@ -71,6 +72,7 @@ class Planner:
         cancelled: Callable[[], bool] | None = None,
         *,
         patrol: Monitor | None = None,
+        terms: Terms | None = None,
     ) -> Plan:
         """Plan a formula from a point, or the rest of a mission whose monitor has read the word so far.
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import shapely
 
-from comp_ltl_ros.errors import InputError, LimitError
+from comp_ltl_ros.errors import Code, InputError, LimitError
 from comp_ltl_ros.files import user_path
-from comp_ltl_ros.world.arena_file import ArenaFile, ShapeEntry
+from comp_ltl_ros.logic.formula import Formula, negation, proposition
+from comp_ltl_ros.world.arena_file import ArenaFile, RegionEntry, ShapeEntry
 from comp_ltl_ros.world.document import YAML_SUFFIXES, Document, Place, is_image, read_document
 from comp_ltl_ros.world.shapes import Area, circle, rectangle, simple_polygon
+from comp_ltl_ros.world.work import Action, Counter, Stop
+from comp_ltl_ros.world.work_file import read_work
 
 if TYPE_CHECKING:  # Pillow is slow to import, so only an arena with a map or mask does
     from comp_ltl_ros.world.occupancy import OccupancyMap
@@ -37,6 +40,10 @@ class Region:
     area: Area
     dwell: float = 0.0  # seconds to stay on each visit
     cost_mask: "OccupancyMap | None" = None  # its mask, if some of that is only a cost in Nav2
+    stop: Stop | None = None
+    one_way: float | None = None  # the yaw that no travel here goes against
+    max_speed: float | None = None
+    cost: float = 1.0  # how many metres one metre here counts as
 
     @property
     def propositions(self) -> frozenset[str]:
@@ -61,18 +68,37 @@ class Arena:
     frame: str
     yaw_doubt: str = ""  # what to settle before a real robot drives, if a map is turned and `map_yaw` unset
     warnings: tuple[str, ...] = ()  # where a map or mask may not mean what its author thinks
+    rules: tuple[Formula, ...] = ()
+    counters: tuple[Counter, ...] = ()
+    actions: tuple[Action, ...] = ()
+    speed_mask: tuple[tuple[Area, float], ...] = ()  # areas, each with the share of the top speed allowed
 
     @cached_property
     def propositions(self) -> frozenset[str]:
-        """Every name that a formula may use, events included."""
-        return frozenset(self.events).union(*(region.propositions for region in self.regions))
+        """Every name that a formula may use."""
+        counters, actions = [c.name for c in self.counters], [action.name for action in self.actions]
+        return self.labels.union(self.events, counters, actions)
+
+    @cached_property
+    def labels(self) -> frozenset[str]:
+        """The names and labels of the regions."""
+        return frozenset[str]().union(*(region.propositions for region in self.regions))
 
     @cached_property
     def digest(self) -> str:
         """A short text that differs between arenas that differ in anything but their start."""
         meanings = [(sorted(region.propositions), float(region.dwell)) for region in self.regions]
         hashed = hashlib.sha256(repr((self.frame, sorted(self.events), meanings)).encode())
-        for area in shapely.normalize([self.floor, *(region.area for region in self.regions)]):
+        driving = [(region.stop, region.one_way, region.max_speed, region.cost) for region in self.regions]
+        work = [*self.rules, *self.counters, *self.actions, *(share for _, share in self.speed_mask)]
+        work += [(number, keys) for number, keys in enumerate(driving) if keys != (None, None, None, 1)]
+        hashed.update("".join(map(repr, work)).encode())
+        areas = [
+            self.floor,
+            *(region.area for region in self.regions),
+            *(area for area, _ in self.speed_mask),
+        ]
+        for area in shapely.normalize(areas):
             # Rounded to 0.1 mm, since two computers may differ in the last bits.
             corners = np.round(shapely.get_coordinates(area) * 1e4).astype("<i8")
             hashed.update(len(corners).to_bytes(8) + corners.tobytes())
@@ -115,6 +141,18 @@ def parse_arena(content: dict[str, Any], folder: Path = Path()) -> Arena:
     return _build(Document(content, "arena", folder=Path(folder)))
 
 
+def with_closing(arena: Arena, name: str, area: Area | None = None) -> Arena:
+    """Return the arena with a rule that keeps robots out of a region. With an area, that region is new."""
+    if area is None and name not in arena.labels:
+        raise InputError(
+            f"the arena has no region {name}; give a shape to close a new one", Code.UNKNOWN_NAME
+        )
+    if area is not None and name in arena.propositions:
+        raise InputError(f"{name} is already a name in the arena; close it with no shape, or choose another")
+    regions = arena.regions if area is None else (*arena.regions, Region(name, (), area))
+    return replace(arena, regions=regions, rules=(*arena.rules, Formula("G", (negation(proposition(name)),))))
+
+
 class _Maps:
     """Reads an arena's map and masks, and notes where other tools would read them differently."""
 
@@ -154,6 +192,15 @@ class _Maps:
             self.warnings.append(f"{name} marks no cell; paint the zone opaque black, or check `negate`")
         return area
 
+    def speed_shares(self, name: str | None) -> tuple[tuple[Area, float], ...]:
+        if name is None:
+            return ()
+        mask = self.read(("speed_mask",), name)
+        if not mask.has_costs:
+            cause = f"{name} limits no speed; paint the zones grey, and set `mode: scale` in it"
+            raise self._document.error(("speed_mask",), cause)
+        return tuple(mask.speed_shares())
+
 
 def _build(document: Document) -> Arena:
     file = document.validate(ArenaFile)
@@ -175,22 +222,19 @@ def _build(document: Document) -> Arena:
 
     obstacles = tuple(area(entry, ("obstacles", index)) for index, entry in enumerate(file.obstacles))
     regions = tuple(
-        Region(
-            entry.name,
-            tuple(dict.fromkeys(entry.labels)),
-            area(entry, ("regions", index)),
-            entry.dwell,
-            maps.cost_masks.get(entry.mask),
-        )
-        for index, entry in enumerate(file.regions)
+        _region(entry, area(entry, ("regions", index)), maps) for index, entry in enumerate(file.regions)
     )
     ground = _ground(document, file, maps)
     floor = ground.difference(shapely.union_all(obstacles)) if obstacles else ground
     start = None if file.start is None else (file.start[0], file.start[1], (*file.start, 0.0)[2])
+    _check_stops(document, regions, floor)
+    speed_mask = maps.speed_shares(file.speed_mask)
     events, warnings = tuple(dict.fromkeys(file.events)), tuple(dict.fromkeys(maps.warnings))
     arena = Arena(
         ground.bounds, floor, obstacles, regions, events, start, file.frame, maps.yaw_doubt, warnings
     )
+    rules, counters, actions = read_work(document, file, arena.labels)
+    arena = replace(arena, rules=rules, counters=counters, actions=actions, speed_mask=speed_mask)
     if start is not None:
         try:
             arena.start_pose()
@@ -198,6 +242,21 @@ def _build(document: Document) -> Arena:
             doubt = f"; note that {maps.yaw_doubt}" if maps.yaw_doubt else ""
             raise document.error(("start",), f"{error}{doubt}") from None
     return arena
+
+
+def _region(entry: RegionEntry, area: Area, maps: _Maps) -> Region:
+    labels, stop = tuple(dict.fromkeys(entry.labels)), Stop(*entry.stop) if entry.stop else None
+    cost_mask = maps.cost_masks.get(entry.mask)
+    return Region(
+        entry.name, labels, area, entry.dwell, cost_mask, stop, entry.one_way, entry.max_speed, entry.cost
+    )
+
+
+def _check_stops(document: Document, regions: Sequence[Region], floor: Area) -> None:
+    for index, region in enumerate(regions):
+        for area, fault in ((region.area, f"outside {region.title}"), (floor, "not on the free floor")):
+            if (stop := region.stop) and not shapely.contains_xy(area, stop.x, stop.y):
+                raise document.error(("regions", index, "stop"), f"({stop.x:g}, {stop.y:g}) is {fault}")
 
 
 def _shape_area(entry: ShapeEntry) -> Area:

@@ -77,6 +77,14 @@ class OccupancyMap:
         """Return the part of a mask that Nav2's keepout filter forbids. The rest is only a cost there."""
         return self._area(self.cells == OCCUPIED)
 
+    def speed_shares(self) -> list[tuple[Area, float]]:
+        """Return a speed mask's areas, each with the share of the top speed that it allows.
+
+        As in Nav2's stock speed filter, a value takes off that many percent, and 100 sets no limit.
+        """
+        values = np.unique(self.cells[(self.cells > 0) & (self.cells < OCCUPIED)]).tolist()
+        return [(self._area(self.cells == value), 1 - value / 100) for value in values]
+
     def _area(self, chosen: Flags) -> Area:
         if not chosen.any():
             return shapely.MultiPolygon()

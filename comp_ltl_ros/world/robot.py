@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from comp_ltl_ros.errors import InputError
 from comp_ltl_ros.files import user_path
@@ -26,6 +26,7 @@ class Robot:
     mass_offset: float = 0.0  # a thrust drive turns about its centre of mass, this far ahead of its centre
     pose_error: float | None = None  # the most that its reported position may be off; None if not given
     max_sideways_speed: float = 0.0  # above 0, a differential drive is omnidirectional
+    range: float | None = None  # metres on a full battery; None if the battery is of no concern
 
 
 REAL_POSE_ERROR = 0.15  # metres, for a real base whose file gives none
@@ -45,6 +46,7 @@ class RobotFile(Section):
     max_sideways_speed: NonNegativeFloat = 0.0
     mass_offset: float = 0.0
     pose_error: NonNegativeFloat | None = None
+    range: float | None = Field(None, ge=1, le=1e7)
 
     @model_validator(mode="after")
     def _check_keys_of_one_drive(self) -> Self:
