@@ -3,15 +3,13 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-import spot
-
-from judge.ltl import Word, holds, parse
+from judge.ltl import Word, conjuncts, holds, parse
 
 
 def recurring_goals(formula: str) -> list[str]:
     """Return p for each conjunct `GF p` of the formula. `G(F p & F q)` counts as `GF p & GF q`."""
-    always = [part for whole in _conjuncts(parse(formula)) if whole.kindstr() == "G" for part in whole]
-    goals = [part[0] for whole in always for part in _conjuncts(whole) if part.kindstr() == "F"]
+    always = [part for whole in conjuncts(parse(formula)) if whole.kindstr() == "G" for part in whole]
+    goals = [part[0] for whole in always for part in conjuncts(whole) if part.kindstr() == "F"]
     if temporal := [goal for goal in goals if not goal.is_boolean()]:
         raise ValueError(f"laps can be counted only for Boolean goals, not for {temporal[0]}")
     return [str(goal) for goal in goals]
@@ -55,7 +53,3 @@ def equal_laps(word: Word) -> Iterator[tuple[Word, Word]]:
 @lru_cache(maxsize=65536)
 def _is_true(goal: str, letter: frozenset[str]) -> bool:
     return holds(goal, [], [letter])
-
-
-def _conjuncts(formula: spot.formula) -> list[spot.formula]:
-    return list(formula) if formula.kindstr() == "And" else [formula]

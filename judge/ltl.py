@@ -3,7 +3,7 @@
 Spot parses every formula. `holds` then applies the definition of LTL directly, with no automaton.
 """
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -57,6 +57,19 @@ def holds(formula: str, prefix: Word, cycle: Word) -> bool:
         raise ValueError(f"not LTL: {formula}")
 
     return truth_of(_syntax_tree(formula))[0]
+
+
+def holds_at_rest(formula: str, word: Word) -> bool:
+    """Say whether a finite word satisfies the formula if its last letter lasts for ever."""
+    return holds(formula, word[:-1], word[-1:])
+
+
+def conjuncts(formula: spot.formula) -> list[spot.formula]:
+    return list(formula) if formula.kindstr() == "And" else [formula]
+
+
+def joined(formulas: Iterable[str]) -> str:
+    return " & ".join(f"({formula})" for formula in formulas)
 
 
 def can_still_hold(formula: str, word: Word) -> bool:

@@ -1,4 +1,4 @@
-"""Nav2 occupancy maps, used as floors and as region masks."""
+"""Nav2 occupancy maps, used as floors, region masks and speed masks."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -19,25 +19,31 @@ class OccupancyMap:
 
     def __init__(self, description: bytes, image: Path, turned: bool) -> None:
         meta = yaml.safe_load(description)
-        self._free, self._marked = (cells[::-1] for cells in _free_and_marked(meta, image))
+        self._free, self._marked, self._values = (cells[::-1] for cells in _read_cells(meta, image))
         x, y, yaw = meta["origin"]
         self._origin, self._resolution, self._yaw = complex(x, y), meta["resolution"], yaw if turned else 0.0
 
     def covers(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Say for each point whether it lies in a marked cell. Off the map it does not."""
+        return self._look_up(self._marked, points)
+
+    def values(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the value of each point's cell, from 0 to 100. It is 0 if unknown or off the map."""
+        return self._look_up(self._values, points)
+
+    def near_solid(self, points: NDArray[np.float64], distance: float) -> NDArray[np.bool_]:
+        """Say for each point whether it is off the map, or within `distance` of a cell that is not free."""
+        cells = self._in_cells(points)
+        reach = distance / self._resolution + 0.5  # the tree holds the cells' centres
+        near = np.isfinite(self._solid_cells.query(cells, distance_upper_bound=reach)[0])
+        return near | ~self._on_map(cells)
+
+    def _look_up(self, table: NDArray, points: NDArray[np.float64]) -> NDArray:
         cells = np.floor(self._in_cells(points)).astype(int)
         on_map = self._on_map(cells)
-        covered = np.zeros(len(points), bool)
-        covered[on_map] = self._marked[tuple(cells[on_map].T)]
-        return covered
-
-    def comes_within(self, points: NDArray[np.float64], distance: float) -> bool:
-        """Say whether any point is off the map, or nearer than `distance` to a cell that is not free."""
-        cells = self._in_cells(points)
-        if not self._on_map(cells).all():
-            return True
-        reach = distance / self._resolution + 0.5  # the tree holds the cells' centres
-        return bool(np.isfinite(self._solid_cells.query(cells, distance_upper_bound=reach)[0]).any())
+        found = np.zeros(len(points), table.dtype)
+        found[on_map] = table[tuple(cells[on_map].T)]
+        return found
 
     @cached_property
     def _solid_cells(self) -> KDTree:
@@ -54,8 +60,8 @@ class OccupancyMap:
         return np.all((cells >= 0) & (cells < self._free.shape), axis=1)
 
 
-def _free_and_marked(meta: dict[str, Any], image: Path) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Sort the pixels. One that is unknown is neither free nor marked."""
+def _read_cells(meta: dict[str, Any], image: Path) -> tuple[NDArray, NDArray, NDArray]:
+    """Return which pixels are free, which are marked, and their values. An unknown one is neither."""
     with Image.open(image) as picture:
         if picture.mode.startswith("I"):  # 16 bits
             shades, opaque = np.asarray(picture)[None] / 257, np.True_
@@ -66,15 +72,18 @@ def _free_and_marked(meta: dict[str, Any], image: Path) -> tuple[NDArray[np.bool
     mode = meta.get("mode", "trinary").lower()
     if mode == "raw":
         value = shades.max(axis=0).round()
-        return value == 0, (value >= 1) & (value <= 100)
+        return value == 0, (value >= 1) & (value <= 100), value * (value <= 100)
     grey = shades.max(axis=0) if meta.get("negate") else shades.min(axis=0)
     occupancy = grey / 255 if meta.get("negate") else 1 - grey / 255
     low, high = meta["free_thresh"], meta["occupied_thresh"]
     marked = occupancy >= high
-    if mode == "scale":  # a cost under half a percent rounds to free
-        low += (high - low) / 200
+    value = 100.0 * marked
+    if mode == "scale":
+        value = np.clip(100 * (occupancy - low) / (high - low), 0, 100).round()
+        low += (high - low) / 200  # a cost under half a percent rounds to free
         marked |= occupancy > low
-    return opaque & ~marked & (occupancy <= low) & (grey.round() != UNKNOWN_GREY), opaque & marked
+    free = opaque & ~marked & (occupancy <= low) & (grey.round() != UNKNOWN_GREY)
+    return free, opaque & marked, opaque * value
 
 
 @dataclass(frozen=True)

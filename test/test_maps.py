@@ -200,7 +200,7 @@ def test_the_judge_reads_every_pixel_alike(save, mode, negate):
     centres = (np.indices(cells.shape)[::-1].reshape(2, -1).T + 0.5) / 10
     assert (judged.covers(centres) == (cells > 0).ravel()).all()
     inner = np.flatnonzero(np.pad(np.ones((2, 254), bool), 1))  # the judge takes the rim for a wall
-    assert [not judged.comes_within(centres[[i]], 0) for i in inner] == (cells.ravel()[inner] == 0).tolist()
+    assert np.array_equal(~judged.near_solid(centres[inner], 0), cells.ravel()[inner] == 0)
 
 
 @pytest.mark.parametrize(
