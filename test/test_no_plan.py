@@ -166,7 +166,7 @@ def test_planning_can_be_cancelled(row_of_regions):
 
 
 def slow_to_translate():
-    return "F(" + " & ".join(f"(!r{index} U (r{index + 1} & X r{index}))" for index in range(25)) + ")"
+    return "F(" + " & ".join(f"(r{index} U X r{index + 15})" for index in range(15)) + ")"
 
 
 def test_a_translation_can_be_cancelled_and_the_next_one_works(row_of_regions):
