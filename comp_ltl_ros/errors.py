@@ -21,6 +21,8 @@ class Code(IntEnum):
     VIOLATED_BY_EVENT = 35
     OUT_OF_PATIENCE = 36
     UNCERTAIN = 37
+    ACTION_FAILED = 38
+    DEADLINE_MISSED = 39
     NO_POSE = 40
     NO_SCAN = 41
     NO_CLOCK = 42
@@ -31,6 +33,10 @@ class Code(IntEnum):
     BAD_RECORD = 47
     NAV2_MISSING = 48
     NAV2_ABORTED = 49
+    NO_ACTION_SERVER = 50
+    NO_BATTERY = 51
+    OUTCOME_UNKNOWN = 52
+    BATTERY_EMPTY = 53
 
 
 NODE_GONE = (Code.NODE_LOST, Code.SHUT_DOWN)  # these end a goal, but only pause its mission

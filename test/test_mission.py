@@ -7,7 +7,7 @@ import pytest
 from ideal_robot import Run
 
 from comp_ltl_ros.errors import Code
-from comp_ltl_ros.mission.advance import MAX_FRUITLESS_PLANS
+from comp_ltl_ros.mission.decision import MAX_FRUITLESS_PLANS
 from comp_ltl_ros.mission.state import Arrived, Pause, Phase, Resume
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.world.arena import parse_arena

@@ -15,7 +15,7 @@ from ideal_robot import PERIOD
 from upset_run import UpsetRun
 
 from comp_ltl_ros.errors import Code, MissionError
-from comp_ltl_ros.mission import advance
+from comp_ltl_ros.mission.decision import MAX_FRUITLESS_PLANS, Decision
 from comp_ltl_ros.mission.state import Fail
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.record.missions import DWELL_SAVED_EVERY
@@ -226,7 +226,7 @@ class Trial:
             case Code.NO_PLAN:
                 return not possible
             case Code.STALLED:
-                return self.count("push", "stall", "blockage") >= advance.MAX_FRUITLESS_PLANS
+                return self.count("push", "stall", "blockage") >= MAX_FRUITLESS_PLANS
             case Code.OUT_OF_PATIENCE:
                 waited = np.diff(trace.times)[trace.at_rest].sum() + self.run.pushed_seconds
                 return waited >= self.patience and ("closed" in word[-1] or "go" not in word[-1])
@@ -258,7 +258,7 @@ def test_the_truth_bears_out_every_ending_lap_and_dwell(tmp_path, request):
 
 def test_it_catches_laps_that_are_counted_along_plans(tmp_path, monkeypatch):
     """With this fault, each plan that is given up adds the share of its cycle that was driven to the laps."""
-    drop_plan, shares = advance.Decision._drop_plan, Counter()
+    drop_plan, shares = Decision.drop_plan, Counter()
 
     def drop_plan_and_count(decision):
         itinerary, progress = decision.state.itinerary, decision.state.progress
@@ -266,8 +266,8 @@ def test_it_catches_laps_that_are_counted_along_plans(tmp_path, monkeypatch):
             driven = max(itinerary.position - len(itinerary.once), 0) / len(itinerary.repeated)
             laps, shares[decision.mission] = divmod(shares[decision.mission] + driven % 1, 1)
             credit = progress.credit._replace(laps=progress.credit.laps + int(laps))
-            decision._set(progress=dataclasses.replace(progress, credit=credit, secured=credit))
+            decision.set(progress=dataclasses.replace(progress, credit=credit, secured=credit))
         drop_plan(decision)
 
-    monkeypatch.setattr(advance.Decision, "_drop_plan", drop_plan_and_count)
+    monkeypatch.setattr(Decision, "drop_plan", drop_plan_and_count)
     assert any("the laps are miscounted" in fault for fault in faults_in(range(200), tmp_path, Counter()))

@@ -6,8 +6,9 @@ once, as its odometry shows no wavering.
 
 from dataclasses import replace
 
+from comp_ltl_ros.mission.conjuncts import met_by_staying, states_after
 from comp_ltl_ros.mission.definition import Mission
-from comp_ltl_ros.mission.progress import Doubt, Progress, met_by_staying, states_after
+from comp_ltl_ros.mission.progress import Doubt, Progress
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.shapes import Point
 

@@ -2,8 +2,8 @@
 
 import math
 
+from comp_ltl_ros.mission.conjuncts import states_after, violated_conjuncts
 from comp_ltl_ros.mission.definition import Mission
-from comp_ltl_ros.mission.progress import states_after, violated_conjuncts
 from comp_ltl_ros.mission.state import MissionState
 from comp_ltl_ros.world.cells import Letter
 
@@ -14,9 +14,9 @@ RESOLUTION = 0.002  # metres that the robot may move unmeasured
 class LeastMargin:
     """Measures from the estimated position, less the most that this may be off."""
 
-    def __init__(self, mission: Mission) -> None:
-        self._mission, self._wanted = mission, mission.monitor.formula.names_wanted()
-        self._least, self._depth = MOST, MOST  # the second is of the visit under way
+    def __init__(self, mission: Mission, so_far: float = MOST) -> None:
+        self._mission, self._wanted = mission, mission.formula.names_wanted()
+        self._least, self._depth = so_far, MOST  # the second is of the visit under way
         self._labels: Letter | None = None
         self._letter: Letter | None = None
         self._point, self._free_to_move = (math.inf, math.inf), 0.0

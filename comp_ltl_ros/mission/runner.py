@@ -6,21 +6,28 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from comp_ltl_ros.errors import Code, MissionError
-from comp_ltl_ros.mission.advance import advance
+from comp_ltl_ros.mission.advance import advance, monitor
 from comp_ltl_ros.mission.blockage import as_found
+from comp_ltl_ros.mission.carrying import carry_over
 from comp_ltl_ros.mission.definition import Mission
-from comp_ltl_ros.mission.doubt import must_settle
 from comp_ltl_ros.mission.executor import Executor, Stalled
+from comp_ltl_ros.mission.labeler import Reading
 from comp_ltl_ros.mission.least_margin import LeastMargin
-from comp_ltl_ros.mission.monitoring import monitor
-from comp_ltl_ros.mission.progress import remainder, remainder_with_lap
+from comp_ltl_ros.mission.outlook import given_up
+from comp_ltl_ros.mission.progress import Intent
+from comp_ltl_ros.mission.searching import next_plan
 from comp_ltl_ros.mission.state import (
+    Acted,
     Blocked,
+    Changed,
+    Fail,
     Followed,
     Halt,
     Input,
     MissionState,
     Note,
+    Outcome,
+    Perform,
     Phase,
     Planned,
     Search,
@@ -46,6 +53,7 @@ class Runner:
     """Give it everything that happens through `handle`, and call `proceed` while the pose can be trusted.
 
     `on_change` is called with each new state and its notes, before the robot is set in motion for it.
+    `perform` asks for an action after that, and whoever gave it hands in the answer as an `Acted`.
     Without an `executor`, something else drives, and the mission is only monitored.
     """
 
@@ -59,6 +67,7 @@ class Runner:
         word: Iterable[Letter] = (),
         background: Background = at_once,
         on_change: Callable[[MissionState, Sequence[Note]], None] = lambda state, notes: None,
+        perform: Callable[[Intent], None] | None = None,
     ) -> None:
         self.mission, self.state = mission, state
         self.word = deque(word or [state.progress.letter], maxlen=KEPT_LETTERS)
@@ -66,8 +75,8 @@ class Runner:
         self.plan: Plan | None = None  # the latest
         self.least_margin = LeastMargin(mission)
         self._planner, self._executor = planner, executor
-        self._background, self._on_change = background, on_change
-        self._given_up: deque[Plan] = deque(maxlen=KEPT_PLANS)
+        self._background, self._on_change, self._perform = background, on_change, perform
+        self._dropped: deque[Plan] = deque(maxlen=KEPT_PLANS)
         self._alphabet: dict[Letter, Letter] = {}  # one copy of each letter, for `word`
         self._obstacles = self._planned_round = np.empty(
             (0, 2)
@@ -88,12 +97,39 @@ class Runner:
     @property
     def followed(self) -> list[Plan]:
         """Each plan as far as the robot followed it, and the one in hand whole."""
-        plans = [*self._given_up, *([self.state.itinerary.plan] if self.state.itinerary else [])]
+        plans = [*self._dropped, *([self.state.itinerary.plan] if self.state.itinerary else [])]
         return plans or ([self.plan] if self.plan else [])
+
+    @property
+    def actions(self) -> list[str]:
+        """The names of the actions in the word, in order."""
+        return [name for letter in self.word for name in letter.intersection(self.mission.actions)]
+
+    @property
+    def given_up(self) -> tuple[str, ...]:
+        """The wishes that the word does not meet."""
+        patrols = self.state.progress.laps > 0 if self.state.patrols is None else self.state.patrols
+        return given_up(self.mission, self.state.progress, patrols=patrols)
+
+    def change(
+        self, mission: Mission, cause: str, planner: Planner | None = None, reading: Reading | None = None
+    ) -> None:
+        """Go on with a mission that `with_added` or `moved_to` has made of this one.
+
+        For another arena, give its `planner`, and what its labeler reads now. An InputError changes nothing.
+        """
+        self.mission, self.state = mission, carry_over(self.mission, mission, self.state)
+        self.least_margin = LeastMargin(mission, self.least_margin.metres)
+        if planner:
+            self._planner = planner
+            self._planned_round = np.empty((0, 2)) if len(self._obstacles) else self._obstacles
+        self.handle(Changed(cause))
+        if reading:
+            self.handle(reading)
 
     def handle(self, happening: Input) -> None:
         self.state, effects = (advance if self._executor else monitor)(self.mission, self.state, happening)
-        notes = []
+        notes, intent = [], None
         for effect in effects:
             match effect:
                 case Halt():
@@ -104,8 +140,10 @@ class Runner:
                     self._next_drive, self._wants_search = effect, False
                 case Search():
                     self._wants_search = True
+                case Perform():
+                    intent = effect.intent
                 case Followed(plan) if plan.legs or plan.waits_for:
-                    self._given_up.append(plan)
+                    self._dropped.append(plan)
                 case Note(letter=letter):
                     notes.append(effect)
                     if letter is not None:
@@ -116,6 +154,11 @@ class Runner:
         if isinstance(happening, Tick):
             self.least_margin.observe(self.state)
         self._on_change(self.state, notes)
+        if intent and self._perform:
+            self._perform(intent)
+        elif intent:
+            self.handle(Acted(Outcome.NOT_DONE))
+            self.handle(Fail(MissionError(f"nothing serves {intent.action}", Code.NO_ACTION_SERVER)))
 
     def proceed(self) -> None:
         """Take the executor's reports, plan if need be, and let the robot drive."""
@@ -149,12 +192,9 @@ class Runner:
             current = (
                 planner.on(as_found(mission.roadmap, obstacles, state.planned_error)) if has_news else planner
             )
-            patrol = remainder_with_lap(mission, state.progress) if state.plans else None
             plan: Plan | MissionError
             try:
-                plan = current.plan(remainder(mission, state.progress), state.point, outdated, patrol=patrol)
-                if must_settle(mission, state.progress, state.point):
-                    plan = current.settle(state.point) or plan
+                plan = next_plan(current, mission, state, outdated)
             except MissionError as error:
                 cause = "the laser found the way blocked, and now " * bool(len(obstacles))
                 if state.planned_error:
@@ -164,7 +204,8 @@ class Runner:
                 plan = type(error)(f"{cause}{error}", error.code)
 
             def answer() -> None:
-                self._planner, self._planned_round = current, obstacles
+                if self.mission is mission:
+                    self._planner, self._planned_round = current, obstacles
                 self.handle(Planned(plan, state.revision))
 
             return answer

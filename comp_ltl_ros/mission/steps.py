@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import shapely
 from shapely.ops import substring
 
 from comp_ltl_ros.mission.definition import Mission
-from comp_ltl_ros.mission.progress import Progress, after_dwell, read, remainder
+from comp_ltl_ros.mission.outlook import remainder
+from comp_ltl_ros.mission.progress import Intent, Progress, action_letters, after_action, after_rest, read
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.world.cells import Letter
-from comp_ltl_ros.world.shapes import Floats, Point
+from comp_ltl_ros.world.shapes import Floats, Point, path_length
+from comp_ltl_ros.world.work import Stop, counts_after
 
 AT_START = 0.15  # metres from the start of a leg within which it is driven whole
 ON_ROUTE = 0.3  # metres from a leg's route within which the robot can rejoin it
@@ -19,7 +22,19 @@ ON_ROUTE = 0.3  # metres from a leg's route within which the robot can rejoin it
 
 @dataclass(frozen=True)
 class Dwell:
-    """Stay at rest for as long as the regions here ask."""
+    """Stay at rest for as long as these regions ask. With none, it is only a stop."""
+
+    regions: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Act:
+    """Have an action done, at rest where the plan has it."""
+
+    action: str
+    labels: Letter
+    point: tuple[float, float]
+    stop: Stop | None
 
 
 @dataclass(frozen=True)
@@ -29,7 +44,7 @@ class Wait:
     events: tuple[str, ...]
 
 
-Step = Leg | Dwell | Wait
+Step = Leg | Dwell | Act | Wait
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +66,7 @@ class Itinerary:
     homecoming: int  # a patrol whose laps are done drives on to this position, to end where it began
     end: float
     position: int = 0
+    laps: int = 0  # of the patrol, after which it ends; 0 if laps do not end it
 
     def at(self, position: int) -> Step:
         beyond = position - len(self.once)
@@ -64,6 +80,11 @@ class Itinerary:
     def stepped(self) -> "Itinerary":
         return replace(self, position=self.position + 1)
 
+    def at_next_entry(self) -> "Itinerary":
+        """Step past a leg that only leads on within its cell. No letter and no stop tells that it is done."""
+        leg = self.step
+        return self.stepped() if isinstance(leg, Leg) and not (leg.enters or leg.rests) else self
+
     def legs(self, start: int, stop: int) -> tuple[Leg, ...]:
         """Return the legs among the steps between two positions."""
         return tuple(step for step in map(self.at, range(start, stop)) if isinstance(step, Leg))
@@ -72,7 +93,8 @@ class Itinerary:
     def leg_index(self) -> int:
         """Where the leg being driven, or else the one driven last, stands in the plan's legs."""
         last = int(min(self.position, self.end - 1))
-        return next((self.plan.legs.index(leg) for leg in self.legs(max(last - 2, 0), last + 1)[::-1]), 0)
+        earlier = (step for step in map(self.at, range(last, -1, -1)) if isinstance(step, Leg))
+        return next(map(self.plan.legs.index, earlier), 0)
 
     def next_stop(self) -> float:
         """Return the position at which the robot must next be at rest."""
@@ -91,38 +113,53 @@ class Itinerary:
 
 
 def lay_steps(mission: Mission, progress: Progress, plan: Plan, *, first: bool) -> Itinerary:
-    """Put a dwell wherever the plan's word will owe one. Only a mission's `first` plan knows its home."""
+    """Put each leg's stop and actions after it, and a dwell wherever the plan's word will owe one.
+
+    Only a mission's `first` plan knows its home. No patrol does more work just to get back there.
+    """
     parts: list[list[Step]] = [[], []]
     for part, legs in zip(parts, (plan.prefix, plan.cycle), strict=True):
         for leg in legs:
-            progress = _after_leg(mission, after_dwell(progress), leg)
-            part += [leg, Dwell()] if progress.owed else [leg]
+            progress = _foreseen(mission, _dwelt_anywhere(mission, progress), leg)
+            dwell = Dwell(_served_at(mission, progress.owed & mission.dwells, leg.stop))
+            x, y = leg.route[-1]
+            after: list[Step] = [dwell] if dwell.regions or leg.stop else []
+            after += [Act(action, leg.letter, (x, y), leg.stop) for action in leg.actions]
+            for step in after:
+                progress = _foreseen(mission, progress, step)
+            part += [leg, *after]
     once, repeated = parts
     once += [Wait(plan.waits_for)] * bool(plan.waits_for)
-    homecoming = len(once) + mission.laps * len(repeated) if first else 0
+    comes_home = first and not any(leg.rests for leg in plan.legs)
+    homecoming = len(once) + mission.laps * len(repeated) if comes_home else 0
     return Itinerary(plan, tuple(once), tuple(repeated), homecoming, math.inf if repeated else len(once))
 
 
 def with_end(mission: Mission, progress: Progress, itinerary: Itinerary) -> Itinerary:
     """Work out at which position the word will have completed a patrol's laps."""
-    size, start = len(itinerary.repeated), len(itinerary.once)
+    size, start, wanted = len(itinerary.repeated), len(itinerary.once), itinerary.laps
     position, seen = itinerary.position, dict[object, tuple[int, int]]()
     while size or position < start:
-        step, laps = itinerary.at(position), progress.credit.laps
-        after = _after_leg(mission, after_dwell(progress), step) if isinstance(step, Leg) else progress
-        at_home = position >= itinerary.homecoming or not size
-        if laps >= mission.laps and not isinstance(step, Dwell) and (at_home or after.credit.laps > laps):
+        step = itinerary.at(position)
+        progress = progress if isinstance(step, Dwell) else _dwelt_anywhere(mission, progress)
+        after, at_home = _foreseen(mission, progress, step), position >= itinerary.homecoming or not size
+        is_done = progress.laps >= wanted and not progress.owed & mission.dwells
+        if is_done and (at_home or after.credit.laps > progress.laps):
             break
         position, progress, laps = position + 1, after, after.credit.laps
         if size and position >= start and (position - start) % size == 0:
             # Once the progress repeats from cycle to cycle, skip to the last lap.
-            then, laps_then = seen.setdefault((after.states, after.credit._replace(laps=0)), (position, laps))
+            standing = after.states, after.credit._replace(laps=0), after.counts
+            then, laps_then = seen.setdefault(standing, (position, laps))
             if then != position and laps == laps_then:
                 return replace(itinerary, end=math.inf)
-            skipped = max(mission.laps - laps - 1, 0) // (laps - laps_then) if then != position else 0
+            skipped = max(wanted - laps - 1, 0) // (laps - laps_then) if then != position else 0
             position += skipped * (position - then)
-            credit = after.credit._replace(laps=laps + skipped * (laps - laps_then))
-            progress = replace(after, credit=credit)
+            credit, secured = (
+                one._replace(laps=one.laps + skipped * (laps - laps_then))
+                for one in (after.credit, after.secured)
+            )
+            progress = replace(after, credit=credit, secured=secured)
     return replace(itinerary, end=position)
 
 
@@ -130,15 +167,48 @@ def still_serves(mission: Mission, progress: Progress, itinerary: Itinerary) -> 
     """Say whether the rest of a plan satisfies the formula, if the events stay as they are now."""
     if itinerary.plan.waits_for:
         return False
-    monitor, events = remainder(mission, progress), progress.letter & mission.events
-    start = max(itinerary.position, len(itinerary.once))
-    ahead = itinerary.legs(itinerary.position, start + len(itinerary.repeated))
-    if any(leg.via for leg in ahead):  # only the planner weighs every way of reading a thin strip
-        return False
-    for leg in itinerary.legs(itinerary.position, start):
-        monitor = monitor.after(leg.letter | events)
-    cycle = [leg.letter | events for leg in itinerary.legs(start, start + len(itinerary.repeated))]
+    monitor, start = remainder(mission, progress), max(itinerary.position, len(itinerary.once))
+    cycle: list[Letter] = []
+    for position in range(itinerary.position, start + len(itinerary.repeated)):
+        step, letters = itinerary.at(position), tuple[Letter, ...]()
+        if isinstance(step, Leg):
+            if step.via:  # only the planner weighs every way of reading a thin strip
+                return False
+            letters = (step.letter | progress.letter & mission.events,)
+        elif isinstance(step, Act):
+            if (intent := intent_of(mission, progress, step, step.point, 0.0)) is None:
+                return False
+            letters = action_letters(mission, progress, intent)
+            progress = replace(progress, counts=intent.applied(mission.roadmap.arena, progress.counts))
+        for letter in letters:
+            if position < start:
+                monitor = monitor.after(letter)
+            elif letter != progress.letter:
+                cycle.append(letter)
+            progress = replace(progress, letter=letter)
     return monitor.satisfied_by_repeating(cycle) if cycle else monitor.satisfied_by_staying
+
+
+def intent_of(
+    mission: Mission, progress: Progress, step: Act, point: tuple[float, float], time: float
+) -> Intent | None:
+    """Return what a step asks of the server, or None if the present letter and counts do not allow it."""
+    action, arena = mission.actions[step.action], mission.roadmap.arena
+    is_there = progress.letter - mission.events == step.labels
+    if not is_there or counts_after(arena, action, progress.letter, progress.counts) is None:
+        return None
+    return Intent(action.name, step.labels, point, time, action.changes)
+
+
+def metres_to_recharge(mission: Mission, itinerary: Itinerary, point: Point) -> float:
+    """Return the planned metres from a point to the next recharge, or else to the end."""
+    horizon = max(itinerary.position, len(itinerary.once)) + len(itinerary.repeated)
+    metres = -_along(itinerary.step.route, point) if isinstance(itinerary.step, Leg) else 0.0
+    for step in map(itinerary.at, range(itinerary.position, horizon)):
+        if isinstance(step, Act) and mission.actions[step.action].recharge:
+            break
+        metres += step.length if isinstance(step, Leg) else 0.0
+    return metres
 
 
 def next_drive(mission: Mission, itinerary: Itinerary, point: Point) -> Drive | None:
@@ -167,11 +237,16 @@ def followed_part(itinerary: Itinerary, labels: Letter, point: Point) -> Plan:
     if plan.cycle and itinerary.position >= len(itinerary.once) + len(itinerary.repeated):
         return plan
     legs, leg = itinerary.legs(0, itinerary.position), itinerary.step
+    if legs and legs[-1].actions:
+        earlier = map(itinerary.at, range(itinerary.position - 1, -1, -1))
+        done = sum(1 for _ in takewhile(lambda step: isinstance(step, Act), earlier))
+        legs = (*legs[:-1], replace(legs[-1], actions=legs[-1].actions[:done]))
     if _tail_of_last_leg(itinerary, point) is not None:
         route = legs[-1].route
         legs = (*legs[:-1], replace(legs[-1], route=_part_of(route, 0, _along(route, point))))
     elif isinstance(leg, Leg) and (metres := _along(leg.route, point)) > AT_START:
-        legs += (Leg(legs[-1].task if legs else "true", labels, _part_of(leg.route, 0, metres)),)
+        task = leg.task if labels == leg.letter and leg.rests else legs[-1].task if legs else "true"
+        legs += (Leg(task, labels, _part_of(leg.route, 0, metres)),)
     return Plan(legs, optimal=plan.optimal, waits_for=plan.waits_for if isinstance(leg, Wait) else ())
 
 
@@ -181,24 +256,53 @@ def _tail_of_last_leg(itinerary: Itinerary, point: Point) -> Floats | None:
     A leg counts as done at the border of its region, but its path may go on to the far side.
     """
     done, leg = itinerary.legs(max(itinerary.position - 2, 0), itinerary.position), itinerary.step
-    if not done or not isinstance(leg, Leg):
+    if not done or done[-1].rests or not isinstance(leg, Leg):
         return None
-    routes = [shapely.linestrings(route) for route in (done[-1].route, leg.route)]
+    routes = [_line(route) for route in (done[-1].route, leg.route)]
     behind, ahead = shapely.distance(routes, shapely.points(point[0], point[1]))
     if behind + AT_START >= ahead:
         return None
     return _part_of(done[-1].route, _along(done[-1].route, point), done[-1].length)
 
 
-def _after_leg(mission: Mission, progress: Progress, leg: Leg) -> Progress:
-    letter = leg.letter | (progress.letter & mission.events)
-    return progress if letter == progress.letter else read(mission, progress, letter, leg.route[-1])
+def _foreseen(mission: Mission, progress: Progress, step: Step) -> Progress:
+    """Return the progress after a step that goes as planned."""
+    match step:
+        case Leg():
+            letter = step.letter | (progress.letter & mission.events)
+            if letter != progress.letter:
+                progress = read(mission, progress, letter, step.route[-1])
+            return after_rest(
+                mission, progress, _served_at(mission, progress.inside - mission.dwells, step.stop)
+            )
+        case Dwell(regions):
+            return after_rest(mission, progress, regions & progress.owed)
+        case Act(action, labels, point):
+            intent = Intent(action, labels, point, 0.0, mission.actions[action].changes)
+            return after_action(mission, progress, intent, point)
+    return progress
+
+
+def _dwelt_anywhere(mission: Mission, progress: Progress) -> Progress:
+    """Serve the dwells that need no stop. The robot makes those before it drives on, whatever the plan."""
+    return after_rest(mission, progress, progress.owed - mission.stops)
+
+
+def _served_at(mission: Mission, regions: frozenset[int], stop: Stop | None) -> frozenset[int]:
+    return frozenset(number for number in regions if mission.regions[number].stop in (None, stop))
+
+
+def _line(route: Floats) -> shapely.Geometry:
+    return shapely.linestrings(route) if path_length(route) else shapely.points(route[0])
 
 
 def _along(route: Floats, point: Point) -> float:
+    if not path_length(route):
+        return 0.0
     return float(shapely.line_locate_point(shapely.linestrings(route), shapely.points(point[0], point[1])))
 
 
 def _part_of(route: Floats, start: float, end: float) -> Floats:
-    points = shapely.get_coordinates(substring(shapely.linestrings(route), start, end))
+    part = substring(shapely.linestrings(route), start, end) if path_length(route) else _line(route)
+    points = shapely.get_coordinates(part)
     return np.vstack([points, points]) if len(points) == 1 else points
