@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from comp_ltl_ros.errors import LimitError
+from comp_ltl_ros.planning.budget import OUTDONE, UNLISTED, Labels, after_edge, enlist, new_labels
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.guide import NO_GUIDE, Guide, Tables, estimate, find_stops, settle
 from comp_ltl_ros.planning.problem import Problem
@@ -28,6 +29,15 @@ class Path(NamedTuple):
     nodes: Indices
     states: Indices  # the automaton's, once it has read the node's letter
     cost: float
+
+
+class Seed(NamedTuple):
+    """Nodes at which a path may begin in some state."""
+
+    nodes: Indices
+    costs: Floats
+    state: int
+    standing: Floats | None = None  # with a budget: each one's seconds and charge; by default 0 and full
 
 
 class _Frontier(NamedTuple):
@@ -78,7 +88,7 @@ class AStar:
             np.empty(room, np.int64),
             np.zeros(2, np.int64),
         )
-        self._guide = NO_GUIDE
+        self._guide, self._labels = NO_GUIDE, new_labels(problem.budget, problem.uses, len(self._kind))
         for state in known:
             self._add_row(state)
         if known and problem.landmarks is not None:
@@ -86,21 +96,20 @@ class AStar:
                 self._tables, len(known), self._kind, problem.graph.entries, problem.landmarks
             )
 
-    def search(
-        self, seeds: Iterable[tuple[Indices, Floats, int]], ends: Flags, bound: float = math.inf
-    ) -> Path | None:
-        """Return the cheapest path under the bound from (nodes, costs, state) to a goal at one of `ends`."""
-        _forget(self._tables, self._frontier)
+    def search(self, seeds: Iterable[Seed], ends: Flags, bound: float = math.inf) -> Path | None:
+        """Return the cheapest path under the bound from a seed to a goal at one of `ends`."""
+        _forget(self._tables, self._frontier, self._labels)
         if self._problem.landmarks is not None:
             settle(self._guide, self._tables, self._kind, self._problem.landmarks.toll, ends)
-        for nodes, costs, state in seeds:
+        for nodes, costs, state, standing in seeds:
             self._know(state)
             self._make_room(len(nodes))
-            _seed(self._kind, self._tables, self._guide, self._frontier, nodes, costs, state)
+            if standing is None:
+                standing = np.full((len(nodes), 2), (0.0, self._labels.full_charge))
+            _seed(*self._arrays, nodes, costs, state, standing)
         while True:
             self._checkpoint()
-            arrays = self._problem.graph, self._kind, self._tables, self._guide, self._frontier
-            outcome, value = _advance(*arrays, self._in_crossing, ends, bound)
+            outcome, value = _advance(self._problem.graph, *self._arrays, self._in_crossing, ends, bound)
             if outcome == _FOUND:
                 return self._path(value)
             if outcome == _EXHAUSTED:
@@ -109,6 +118,10 @@ class AStar:
                 self._admit(value)
             elif outcome == _FULL:
                 self._make_room(value)
+
+    @property
+    def _arrays(self) -> tuple[Indices, Tables, Guide, _Frontier, Labels]:
+        return self._kind, self._tables, self._guide, self._frontier, self._labels
 
     @property
     def costs(self) -> Floats:
@@ -161,6 +174,11 @@ class AStar:
         new.goal[row] = self._automaton.goals(state)
         new.best[row] = math.inf
         self.states.append(state)
+        if (labels := self._labels).limited:
+            self._labels = labels._replace(
+                due=_at_least(labels.due, row + 1), latest=_at_least(labels.latest, row + 1)
+            )
+            self._labels.due[row], self._labels.latest[row] = self._automaton.due(state), -1
 
     def _know(self, state: int) -> None:
         if state >= len(known := self._tables.row_of):
@@ -177,6 +195,9 @@ class AStar:
             _at_least(heap, waiting),
         )
         self._frontier = _Frontier(*grown, sizes)
+        if (labels := self._labels).limited:
+            rival, standing = (_at_least(own, len(grown[0])) for own in (labels.rival, labels.standing))
+            self._labels = labels._replace(rival=rival, standing=standing)
 
 
 def _all_states(automaton: Walkable, initial: Sequence[int], most: int) -> list[int]:
@@ -207,11 +228,13 @@ def _at_least(array: np.ndarray, rows: int) -> np.ndarray:
 
 
 @njit(cache=True)
-def _forget(tables: Tables, frontier: _Frontier) -> None:
+def _forget(tables: Tables, frontier: _Frontier, labels: Labels) -> None:
     for step in range(frontier.sizes[1]):
         row = tables.row_of[frontier.steps[step, 1]]
         if row >= 0:
             tables.best[row, frontier.steps[step, 0]] = math.inf
+            if labels.limited:
+                labels.latest[row, frontier.steps[step, 0]] = -1
     frontier.sizes.fill(0)
 
 
@@ -221,17 +244,24 @@ def _offer(
     tables: Tables,
     guide: Guide,
     frontier: _Frontier,
+    labels: Labels,
     node: int,
     state: int,
-    cost: float,
     before: int,
+    totals: tuple[float, float, float],
 ) -> None:
-    """Take a step, unless its pair has been reached as cheaply."""
-    row = tables.row_of[state]
-    if row == _UNSEEN or (row >= 0 and cost < tables.best[row, node] - 1e-9):
-        key, step = cost, frontier.sizes[1]
+    """Take a step with its cost, seconds and charge, unless its pair has been reached as well."""
+    row, step, cost = tables.row_of[state], frontier.sizes[1], totals[0]
+    if labels.limited:
+        frontier.spent[step], labels.rival[step] = cost, UNLISTED
+        labels.standing[step, 0], labels.standing[step, 1] = totals[1], totals[2]
+        is_new = row >= 0 and enlist(labels, frontier.spent, row, node, step)
+    else:
+        is_new = row >= 0 and cost < tables.best[row, node] - 1e-9
+    if is_new or row == _UNSEEN:
+        key = cost
         if row >= 0:
-            tables.best[row, node] = cost
+            tables.best[row, node] = min(cost, tables.best[row, node])
             key += 0.0 if tables.goal[row, kind[node]] else estimate(guide, row, node)
         frontier.steps[step, 0], frontier.steps[step, 1], frontier.steps[step, 2] = node, state, before
         frontier.spent[step] = cost
@@ -246,12 +276,15 @@ def _seed(
     tables: Tables,
     guide: Guide,
     frontier: _Frontier,
+    labels: Labels,
     nodes: Indices,
     costs: Floats,
     state: int,
+    standing: Floats,
 ) -> None:
     for index in range(len(nodes)):
-        _offer(kind, tables, guide, frontier, nodes[index], state, costs[index], -1)
+        totals = costs[index], standing[index, 0], standing[index, 1]
+        _offer(kind, tables, guide, frontier, labels, nodes[index], state, -1, totals)
 
 
 @njit(cache=True, nogil=True, _nrt=False)
@@ -261,6 +294,7 @@ def _advance(
     tables: Tables,
     guide: Guide,
     frontier: _Frontier,
+    labels: Labels,
     in_crossing: Flags,
     ends: Flags,
     bound: float,
@@ -275,7 +309,12 @@ def _advance(
         row = row_of[state]
         if row == _UNSEEN:
             return _NEW_STATE, state
-        live = row >= 0 and cost <= best[row, node]
+        if labels.limited and row >= 0:
+            if labels.rival[step] == UNLISTED:
+                enlist(labels, frontier.spent, row, node, step)
+            live = labels.rival[step] != OUTDONE
+        else:
+            live = row >= 0 and cost <= best[row, node]
         if live and goal[row, kind[node]] and ends[node]:
             return _FOUND, step
         room = graph.first[node + 1] - graph.first[node]
@@ -286,12 +325,18 @@ def _advance(
         frontier.sizes[0] -= 1
         if not live or goal[row, kind[node]]:
             continue
-        best[row, node] = cost
+        best[row, node] = min(cost, best[row, node])
         for edge in range(graph.first[node], graph.first[node + 1]):
             target, total = graph.target[edge], cost + graph.cost[edge]
+            allowed, seconds, charge = (
+                after_edge(labels, step, row, edge) if labels.limited else (True, 0.0, 0.0)
+            )
+            if not allowed:
+                continue
+            totals = total, seconds, charge
             if graph.place[target] != graph.place[node] and not in_crossing[node]:
                 for slot in range(first[row, kind[target]], first[row, kind[target] + 1]):
-                    _offer(kind, tables, guide, frontier, target, targets[slot], total, step)
-            elif total < best[row, target]:
-                _offer(kind, tables, guide, frontier, target, state, total, step)
+                    _offer(kind, tables, guide, frontier, labels, target, targets[slot], step, totals)
+            elif labels.limited or total < best[row, target]:
+                _offer(kind, tables, guide, frontier, labels, target, state, step, totals)
     return _PAUSED, 0

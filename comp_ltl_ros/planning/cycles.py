@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import networkx as nx
 import numpy as np
 
-from comp_ltl_ros.planning.astar import AStar, Path
+from comp_ltl_ros.planning.astar import AStar, Path, Seed
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.planning.product import Numbering, Product
@@ -47,6 +47,9 @@ class _Lap:
 
     def level(self, state: int) -> int:
         return self.states.keys[state][1].bit_count()
+
+    def due(self, state: int) -> float:
+        return math.inf
 
 
 def cheapest_cycle(
@@ -88,7 +91,7 @@ def _closed_lap(
         nodes = heapq.heappop(queue)[2]
         ends = np.zeros(len(graph.place), bool)
         ends[nodes] = True
-        path = search.search([(nodes, handicap[nodes], start)], ends, bound)
+        path = search.search([Seed(nodes, handicap[nodes], start)], ends, bound)
         if path and path.nodes[0] == path.nodes[-1]:
             best, bound = path, _CLOSE_ENOUGH * path.cost
         elif path:
@@ -107,9 +110,12 @@ def _laps(problem: Problem, product: Product, reached: AStar) -> Iterator[tuple[
     for component, arrivals in _components(product, reached.states):
         masks = [1 << mark for mark in range(product.marks)]
         masks = [mask for mask in masks if not all(marks & mask for *_, marks in arrivals)]
+        anchor_masks = [product.anchor_mark] if product.anchor_mark else masks or [0]
         meeting = [
-            {(t, kind) for t, kind, marks in arrivals if marks & mask == mask} for mask in masks or [0]
+            {(t, kind) for t, kind, marks in arrivals if marks & mask == mask} for mask in anchor_masks
         ]
+        if not all(any(marks & mask for *_, marks in arrivals) for mask in masks):
+            continue
         rarest = min(meeting, key=lambda arrivals: sum(kind_size[kind] for _, kind in arrivals))
         for home in sorted({target for target, _ in rarest}):
             kinds = {kind for target, kind in rarest if target == home}

@@ -1,45 +1,120 @@
-"""From a run's nodes to taut legs."""
+"""From routes along the roadmap to taut legs."""
 
+import functools
 import itertools
+from collections.abc import Collection
 
 import numpy as np
 import shapely
 from shapely.ops import substring
 
-from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.planning.narrows import Aims
-from comp_ltl_ros.planning.plan import Leg, Plan
-from comp_ltl_ros.planning.problem import Run
+from comp_ltl_ros.planning.plan import Leg
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.visits import cut_at_visits, deep_point, link, with_room
+from comp_ltl_ros.world.portals import PLAIN_CROSSING
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Indices, grown
 from comp_ltl_ros.world.strips import strips_between
-from comp_ltl_ros.world.taut import FIXED, OVER_STRIPS, Route, pull_taut
+from comp_ltl_ros.world.taut import FIXED, KEPT, OVER_STRIPS, Route, pull_taut
 from comp_ltl_ros.world.ways import Foothold, Ways
 
+_STRAYING = 0.03  # metres that a route may lose against a one-way region, in rounding its corners
+_WORTH_ROOM = 1.03  # how much dearer a route may be if its crossings are free to move to where there is room
 
-def lay_out(system: TransitionSystem, footholds: list[Foothold], run: Run, formula: Formula) -> Plan:
-    """Return the plan that drives a run. The formula says what is visited and what is avoided."""
-    roadmap, aims = system.roadmap, Aims(formula.names_wanted(), formula.names_wanted(False))
-    path = _route(system, run.prefix)
-    prefix = next(f for f in footholds if f.place == path.place[0]).route.then(path)
+
+def legs_along(
+    system: TransitionSystem, route: Route, aims: Aims, *, rests: bool, visits: Collection[int]
+) -> tuple[Leg, ...]:
+    """Return a leg for each entry of a route, or a single one if it has none.
+
+    A route that `rests` may end anywhere in its last place. The entries numbered in `visits` are visits
+    whatever the formula wants.
+    """
+    roadmap = system.roadmap
+    if rests and not len(route.entries):
+        return ()
+    route = route.pick(slice(1 + route.entries[-1])) if rests else route.pinned(-1)
+    taut = _taut(roadmap, route)
+    if not roadmap.roomy:
+        return _cut(system, taut)
+    parts = _visiting(roadmap, taut, aims, rests, visits)
+    roomy = [_with_room(roadmap, part, aims) for part in parts]
+    if roadmap.zones:  # room is no excuse for going against a one-way region
+        roomy = [
+            wide if _backwards(roadmap, wide) <= _STRAYING else _taut(roadmap, part.pinned(0).pinned(-1))
+            for wide, part in zip(roomy, parts, strict=True)
+        ]
+        if sum(_backwards(roadmap, part) for part in roomy) > _backwards(roadmap, taut) + _STRAYING * len(
+            roomy
+        ):
+            roomy = [taut]
+    return _cut(system, *roomy)
+
+
+def legs_round(
+    system: TransitionSystem, prefix: Route, lap: Route, aims: Aims
+) -> tuple[tuple[Leg, ...], tuple[Leg, ...]]:
+    """Return the legs of a prefix and of a closed route, which begins anywhere in the prefix's last place."""
+    roadmap = system.roadmap
     prefix = pull_taut(roadmap.fences, prefix.pick(slice(0, 1 + max(prefix.entries, default=0))))
-    if run.cycle is None:
-        parts = [prefix]
-        if roadmap.roomy:
-            parts = cut_at_visits(roadmap, prefix, aims, rests=True)
-        return Plan(_legs(system, aims, *parts), optimal=run.optimal)
-
-    cycle = _legs_of_cycle(system, _taut_cycle(roadmap, _route(system, run.cycle)), aims)
+    cycle = _legs_of_cycle(system, _taut_cycle(roadmap, lap), aims)
     way = Ways(roadmap, prefix.points[-1]).slack_route_to(cycle[0].route[0])
     assert way is not None, "the prefix ends in the place where the cycle begins"
     parts = [pull_taut(roadmap.fences, prefix.then(way.pick(slice(1, None))))]
     if roadmap.roomy:
-        parts = cut_at_visits(roadmap, parts[0], aims, rests=False)
-        if len(parts) > 1 and not len(parts[-1].entries):  # the cycle's own start serves the last visit
-            parts[-2:] = [parts[-2].then(parts[-1].pick(slice(1, None)))]
-    return Plan(_legs(system, aims, *parts), cycle, run.optimal)
+        parts = _visiting(roadmap, parts[0], aims, False, ())
+    return _legs(system, aims, *parts), cycle
+
+
+def standing_leg(system: TransitionSystem, route: Route) -> Leg:
+    """Return the leg along a route that enters nothing."""
+    letter = system.letters[place := int(route.place[-1])]
+    points = route.points if len(route.points) > 1 else route.points[[0, 0]]
+    return Leg(system.task(letter, -1, place), letter, points, enters=False)
+
+
+def _visiting(
+    roadmap: Roadmap, route: Route, aims: Aims, rests: bool, visits: Collection[int]
+) -> list[Route]:
+    """Cut a route at its visits. If it has a given end, that serves a visit in its last place."""
+    parts = cut_at_visits(roadmap, route, aims, rests=rests, also=visits)
+    if len(parts) > 1 and not len(parts[-1].entries):
+        parts[-2:] = [parts[-2].then(parts[-1].pick(slice(1, None)))]
+    return parts
+
+
+def _with_room(roadmap: Roadmap, route: Route, aims: Aims) -> Route:
+    """Give a route room, but keep the corners at which it rounds a zone."""
+    cuts = [0, *np.flatnonzero(route.side[1:-1] == KEPT) + 1, len(route.side) - 1]
+    first, *rest = (
+        with_room(roadmap, route.pick(slice(a, b + 1)), aims) for a, b in itertools.pairwise(cuts)
+    )
+    return functools.reduce(lambda so_far, part: so_far.then(part.pick(slice(1, None))), rest, first)
+
+
+def _taut(roadmap: Roadmap, route: Route) -> Route:
+    """Pull a route taut, but hold it at the zones if that would make it dearer or take it the wrong way."""
+    loose, zones = pull_taut(roadmap.fences, route), roadmap.zones
+    if not zones:
+        return loose
+    held = (route.side >= 0) & zones.near(route.points, PLAIN_CROSSING * roadmap.border_margin)
+    options = [
+        loose,
+        pull_taut(roadmap.fences, route._replace(side=np.where(held, FIXED, route.side))),
+        route,
+    ]
+    allowed = _backwards(roadmap, route) + _STRAYING / 3
+
+    def cost(option: Route) -> float:
+        bonus = _WORTH_ROOM if roadmap.roomy and option is loose else 1
+        return float(np.sum(zones.weigh(option.points[:-1], option.points[1:]).cost)) / bonus
+
+    return min((option for option in options if _backwards(roadmap, option) <= allowed), key=cost)
+
+
+def _backwards(roadmap: Roadmap, route: Route) -> float:
+    return float(np.sum(roadmap.zones.backwards(route.points[:-1], route.points[1:])))
 
 
 def settle(system: TransitionSystem, footholds: list[Foothold]) -> Leg | None:
@@ -51,7 +126,7 @@ def settle(system: TransitionSystem, footholds: list[Foothold]) -> Leg | None:
     landing = route.pick([-1])
     points = np.vstack([route.points[:-1], link(roadmap, landing, deep_point(roadmap, landing)).points])
     letter = system.letters[place := int(landing.place[0])]
-    return Leg(system.task(letter, -1, place), letter, points)
+    return Leg(system.task(letter, -1, place), letter, points, enters=False)
 
 
 def approach(system: TransitionSystem, leg: Leg, place: int) -> Leg | None:
@@ -71,10 +146,15 @@ def approach(system: TransitionSystem, leg: Leg, place: int) -> Leg | None:
     if length < clearance:
         return None
     letter = system.letters[place]
-    return Leg(system.task(letter, -1, place), letter, shapely.get_coordinates(substring(line, 0, length)))
+    return Leg(
+        system.task(letter, -1, place),
+        letter,
+        shapely.get_coordinates(substring(line, 0, length)),
+        enters=False,
+    )
 
 
-def _route(system: TransitionSystem, path: Indices) -> Route:
+def route_along(system: TransitionSystem, path: Indices) -> Route:
     """Return the route along some nodes. It keeps each crossing of strips whole, and just where it is."""
     graph, cell = system.graph, system.nodes.cell
     if cell[path[-1]] == OVER_STRIPS:
@@ -116,12 +196,20 @@ def _legs_of_cycle(system: TransitionSystem, cycle: Route, aims: Aims) -> tuple[
 
 
 def _legs(system: TransitionSystem, aims: Aims, *parts: Route) -> tuple[Leg, ...]:
+    """Return the legs of those routes that enter anything, with room if the roadmap keeps any."""
+    roadmap, routes = system.roadmap, [part for part in parts if len(part.entries)]
+    return _cut(system, *(with_room(roadmap, route, aims) if roadmap.roomy else route for route in routes))
+
+
+def _cut(system: TransitionSystem, *routes: Route) -> tuple[Leg, ...]:
     """Cut routes into legs. Each ends at an entry, but for the last of a route, which goes on to its end."""
     legs = []
-    for part in (part for part in parts if len(part.entries)):
-        route = with_room(system.roadmap, part, aims) if system.roadmap.roomy else part
-        ends = itertools.pairwise([0, *route.entries[:-1], len(route.place) - 1])
-        legs += [_leg(system, route.pick(slice(first, last + 1))) for first, last in ends]
+    for route in routes:
+        if len(entries := route.entries):
+            ends = itertools.pairwise([0, *entries[:-1], len(route.place) - 1])
+            legs += [_leg(system, route.pick(slice(first, last + 1))) for first, last in ends]
+        else:
+            legs.append(standing_leg(system, route))
     return tuple(legs)
 
 

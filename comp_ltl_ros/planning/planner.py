@@ -1,6 +1,5 @@
 """The planner: from a formula and a position to a plan."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,24 +8,23 @@ from typing import Literal
 
 import networkx as nx
 
-from comp_ltl_ros.errors import InputError, LimitError, NoPlanError
-from comp_ltl_ros.logic.formula import Formula, parse_formula
+from comp_ltl_ros.errors import InputError, NoPlanError
+from comp_ltl_ros.logic.formula import conjunction, parse_formula
 from comp_ltl_ros.logic.monitor import Monitor, build_monitor
+from comp_ltl_ros.logic.rules import kept_from
 from comp_ltl_ros.logic.translator import start_translator
-from comp_ltl_ros.planning.deadline import Checkpoint, start_deadline
-from comp_ltl_ros.planning.label_skills import label_only_run
-from comp_ltl_ros.planning.legs import lay_out, settle
+from comp_ltl_ros.planning.deadline import start_deadline
+from comp_ltl_ros.planning.legs import settle
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.pruned import label_edges, prune
+from comp_ltl_ros.planning.query import Query, events_on
 from comp_ltl_ros.planning.reasons import why_no_plan
-from comp_ltl_ros.planning.search import best_run, finish_lap
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.terms import Terms
-from comp_ltl_ros.planning.waiting import allow_changes, plan_until_change
-from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Point
-from comp_ltl_ros.world.ways import footholds, footholds_over_strips
+from comp_ltl_ros.world.ways import footholds
+from comp_ltl_ros.world.work import names_above_zero, start_counts
 
 DEFAULT_DETOUR = 5.0
 MAX_DETOUR = 1e4  # larger values choose the same routes, and would drown the lengths in rounding
@@ -76,59 +74,36 @@ class Planner:
     ) -> Plan:
         """Plan a formula from a point, or the rest of a mission whose monitor has read the word so far.
 
-        The point defaults to the arena's start. Raises NoPlanError with the reason if there is no plan.
+        The point defaults to the arena's start. A formula is joined with the site's rules; a monitor must
+        have them. Raises NoPlanError with the reason if there is no plan.
 
         `patrol` is the same monitor with extra obligations for what the lap under way still owes. An endless
         plan meets those in its prefix, so that replanning does not start the lap again.
         """
+        arena, cells, terms = self.roadmap.arena, self.roadmap.cells, terms or Terms()
         monitor = self.read(mission, cancelled) if isinstance(mission, str) else mission
         point = self.roadmap.start_pose() if point is None else point
-        cells = self.roadmap.cells
-        letter = cells.letters[cells.locate(point)] | self._events(monitor)
+        counters = names_above_zero(arena, start_counts(arena) if terms.counts is None else terms.counts)
+        letter = cells.letters[cells.locate(point)] | counters | events_on(arena, monitor)
+        if isinstance(mission, str) and arena.rules:
+            formula = conjunction([monitor.formula, *kept_from(arena.rules, letter)])
+            monitor = build_monitor(formula, start_deadline(cancelled))
+        terms = replace(
+            terms,
+            deadlines=tuple(d._replace(monitor=d.monitor.after(letter)) for d in terms.deadlines),
+            wishes=tuple(wish._replace(monitor=wish.monitor.after(letter)) for wish in terms.wishes),
+        )
         monitor, patrol = monitor.after(letter), patrol and patrol.after(letter)
-        if plan := self._search(monitor, patrol, point, start_deadline(cancelled)):
+        pruned = self.paper_systems[1] if self.abstraction == "pruned" else None
+        query = Query(self.system, point, terms, start_deadline(cancelled), pruned)
+        if plan := query.best_plan(monitor, patrol):
             return plan
-
-        checkpoint = start_deadline(cancelled, 0.2)
-
-        def try_plan(formula: Formula) -> Plan | None:
-            with contextlib.suppress(LimitError, NoPlanError):
-                return self._search(build_monitor(formula, checkpoint).after(letter), None, point, checkpoint)
-            return None
-
-        problem = self.system.problem(footholds_over_strips(self.roadmap, point), self._events(monitor))
-        problem = allow_changes(problem, self._changeable(monitor)).problem
-        raise NoPlanError(why_no_plan(self.system, problem, monitor, point, try_plan, checkpoint))
+        query = replace(
+            query, terms=replace(terms, deadlines=(), wishes=()), checkpoint=start_deadline(cancelled, 0.2)
+        )
+        raise NoPlanError(why_no_plan(query, monitor))
 
     def settle(self, point: Point) -> Plan | None:
         """Return the plan that takes a robot well into the cell that it is in, if that has room."""
         leg = settle(self.system, footholds(self.roadmap, point))
         return Plan((leg,)) if leg else None
-
-    def _search(
-        self, monitor: Monitor, patrol: Monitor | None, point: Point, checkpoint: Checkpoint
-    ) -> Plan | None:
-        """Return the best plan for the events as they are, or else one that waits for a change."""
-        if monitor.satisfied_by_staying:
-            return Plan(())
-        starts = footholds_over_strips(self.roadmap, point)
-        problem = self.system.problem(starts, self._events(monitor))
-        if run := best_run(problem, monitor, checkpoint):
-            if self.abstraction == "cells":
-                return lay_out(
-                    self.system, starts, finish_lap(run, problem, patrol, checkpoint), monitor.formula
-                )
-            plain = problem.without_crossings()
-            run, skills = label_only_run(self.paper_systems[1], plain, monitor, checkpoint)
-            return replace(lay_out(self.system, starts, run, monitor.formula), label_skills=skills)
-        if not (changeable := self._changeable(monitor)):
-            return None
-        changes = allow_changes(problem, changeable)
-        return plan_until_change(self.system, starts, changes, monitor, patrol, checkpoint)
-
-    def _events(self, monitor: Monitor) -> Letter:
-        """Return the events that are on."""
-        return (monitor.letter or frozenset()).intersection(self.roadmap.arena.events)
-
-    def _changeable(self, monitor: Monitor) -> Letter:
-        return monitor.formula.names.intersection(self.roadmap.arena.events)

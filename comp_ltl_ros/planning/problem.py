@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comp_ltl_ros.planning.budget import Budget
 from comp_ltl_ros.planning.crossings import Word
 from comp_ltl_ros.planning.landmarks import Landmarks
+from comp_ltl_ros.planning.terms import Deadline
+from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.graph import Graph, build_graph, spread
 from comp_ltl_ros.world.shapes import Flags, Floats, Indices
+from comp_ltl_ros.world.work import Action, Counts
 
 
 class Start(NamedTuple):
@@ -21,6 +25,28 @@ class Start(NamedTuple):
     costs: Floats
     writes_letter: bool = False  # whether getting there enters the place, or the robot is in it already
     crossing: int | None = None  # if getting there crosses thin strips, the place that stands for that
+    uses: Floats | None = None  # for each node, the seconds and the metres of getting there
+
+
+class Halt(NamedTuple):
+    """Coming to rest, to do an action or to make the stop of the region with this number, or both."""
+
+    action: Action | None
+    stop: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """What a site with actions, counters or stops adds to a problem. Regions are given by their numbers."""
+
+    arena: Arena
+    halts: Mapping[int, Halt]  # the places that stand for one
+    inside: Mapping[int, frozenset[int]]  # by place: the regions with a stop that it lies in
+    counts: Counts
+    owed: frozenset[int] = frozenset()  # stops that the robot must make before it leaves their regions
+    served: frozenset[int] = frozenset()
+    barred: frozenset[tuple[str, Letter]] = frozenset()
+    deadlines: tuple[Deadline, ...] = ()  # these need a budget
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +54,8 @@ class Problem:
     """A transition system, and where the robot joins it.
 
     Some places stand for a crossing of thin strips. Entering one writes any of its words, and leaving it for
-    the place beyond the strips writes nothing more. Its letter is that of the place beyond.
+    the place beyond the strips writes nothing more. Its letter is that of the place beyond. A place that
+    stands for a halt is left in the same way. No letter here has the name of an action or a counter.
     """
 
     graph: Graph
@@ -36,14 +63,20 @@ class Problem:
     starts: Sequence[Start]
     landmarks: Landmarks | None = None  # these only speed the search up
     crossings: Mapping[int, frozenset[Word]] = field(default_factory=dict)  # the words of each such place
+    work: Work | None = None
+    uses: Floats = field(
+        default_factory=lambda: np.zeros((0, 2))
+    )  # with work: each edge's seconds and metres
+    budget: Budget | None = None  # for those; None if nothing limits them
 
     @cached_property
     def in_crossing(self) -> Flags:
-        """For each node, whether its place stands for a crossing."""
-        if not self.crossings:
+        """For each node, whether its place stands for a crossing or a halt."""
+        passing = [*self.crossings, *(self.work.halts if self.work else ())]
+        if not passing:
             return np.zeros(len(self.graph.place), bool)
         flags = np.zeros(len(self.letters), bool)
-        flags[list(self.crossings)] = True
+        flags[passing] = True
         return flags[self.graph.place]
 
     def without_crossings(self) -> "Problem":

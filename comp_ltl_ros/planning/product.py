@@ -34,6 +34,9 @@ class Walkable(Protocol):
     def level(self, state: int) -> int:
         """Return a number shared by states that have come equally far."""
 
+    def due(self, state: int) -> float:
+        """Return the seconds by which the robot must be out of this state."""
+
 
 class Numbering(Generic[Key]):
     """Gives each new key the next number."""
@@ -52,20 +55,26 @@ class Numbering(Generic[Key]):
 class Product:
     """The intersection of some obligations. Its goal is a letter on which the robot may stay for ever."""
 
+    anchor_mark = 0  # if there is one, the mark at which every lap must begin
+
     def __init__(self, obligations: Sequence[Obligation], problem: Problem) -> None:
         self.kind_of, readers = _readers(obligations, problem)
         self._reactions = [
             [reader.reactions[kind] for reader in readers] for kind in range(self.kind_of.max() + 1)
         ]
+        self._begin(readers)
+
+    def _begin(self, readers: Sequence[Reader], rest_of_key: tuple[int, ...] = ()) -> None:
         sizes = [reader.marks for reader in readers]
         self._first_mark = [0, *itertools.accumulate(sizes)]
         self.marks = self._first_mark.pop()
-        self._steps_left = [_steps_to_stay(reactions) for reactions in zip(*self._reactions, strict=True)]
+        self._steps_left = [_steps_to_stay(reader.reactions) for reader in readers]
         self.levels = 1 + sum(max(steps) for steps in self._steps_left)
         self.states: Numbering[tuple[int, ...]] = Numbering()
         self._moves: dict[int, list[list[tuple[int, int]]]] = {}
-        _check_branches(math.prod(len(reader.initial) for reader in readers))
-        self.initial = [self.states(key) for key in itertools.product(*(sorted(r.initial) for r in readers))]
+        check_branches(math.prod(len(reader.initial) for reader in readers))
+        keys = itertools.product(*(sorted(reader.initial) for reader in readers))
+        self.initial = [self.states(key + rest_of_key) for key in keys]
 
     @property
     def may_end(self) -> bool:
@@ -89,11 +98,14 @@ class Product:
         ]
 
     def level(self, state: int) -> int:
-        return sum(steps[s] for s, steps in zip(self.states.keys[state], self._steps_left, strict=True))
+        return sum(steps[s] for s, steps in zip(self.states.keys[state], self._steps_left, strict=False))
+
+    def due(self, state: int) -> float:
+        return math.inf
 
     def _move(self, key: tuple[int, ...], reactions: list[Reaction]) -> list[tuple[int, int]]:
         choices = [reaction.moves[state] for state, reaction in zip(key, reactions, strict=True)]
-        _check_branches(math.prod(map(len, choices)))
+        check_branches(math.prod(map(len, choices)))
         return [
             (
                 self.states(tuple([target for target, _ in choice])),
@@ -124,7 +136,7 @@ def _readers(obligations: Sequence[Obligation], problem: Problem) -> tuple[Indic
     return kind_of, readers
 
 
-def _check_branches(count: int) -> None:
+def check_branches(count: int) -> None:
     if count > MAX_BRANCHES:
         raise LimitError(f"the formula leaves more than the limit of {MAX_BRANCHES} choices open at one step")
 

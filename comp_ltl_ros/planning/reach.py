@@ -1,19 +1,14 @@
 """What in the arena keeps the robot from a region, whatever the formula."""
 
-import itertools
-from collections.abc import Sequence
-
 import numpy as np
 import shapely
 
 from comp_ltl_ros.logic.formula import Formula
+from comp_ltl_ros.planning.halts import may_hold
 from comp_ltl_ros.planning.system import TransitionSystem
-from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Area, Point, polygons
 from comp_ltl_ros.world.ways import footholds_over_strips
-
-_MOST_EVENTS = 10  # in one condition, for all their values to be tried
 
 
 def unreachable_regions(system: TransitionSystem, point: Point | None) -> list[tuple[str, str]]:
@@ -41,19 +36,11 @@ def unreachable_regions(system: TransitionSystem, point: Point | None) -> list[t
 def why_out_of_reach(roadmap: Roadmap, point: Point, condition: Formula) -> str:
     """Say why no route leads from a point to where a Boolean formula can hold."""
     cells, arena = roadmap.cells, roadmap.arena
-    fitting = {letter for letter in set(cells.letters) if may_hold(condition, letter, arena.events)}
+    changing = arena.propositions - arena.labels
+    fitting = {letter for letter in set(cells.letters) if may_hold(condition, letter, changing)}
     areas = [area for area, letter in zip(cells.areas, cells.letters, strict=True) if letter in fitting]
-    areas = areas or [r.area for r in arena.regions if may_hold(condition, r.propositions, arena.events)]
+    areas = areas or [r.area for r in arena.regions if may_hold(condition, r.propositions, changing)]
     return _cause(roadmap, point, shapely.union_all(areas)) if areas else "it holds nowhere in the arena"
-
-
-def may_hold(condition: Formula, labels: Letter, events: Sequence[str]) -> bool:
-    """Say whether a Boolean formula holds with these labels for some values of the events."""
-    named = sorted(condition.names.intersection(events))
-    if len(named) > _MOST_EVENTS:
-        return True
-    values = itertools.product((False, True), repeat=len(named))
-    return any(condition.holds_in(labels.union(itertools.compress(named, on))) for on in values)
 
 
 def _cause(roadmap: Roadmap, point: Point, area: Area) -> str:

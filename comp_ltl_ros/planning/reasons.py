@@ -2,7 +2,8 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -10,16 +11,21 @@ from typing import TypeVar
 import numpy as np
 import shapely
 
-from comp_ltl_ros.errors import LimitError
+from comp_ltl_ros.errors import LimitError, NoPlanError
 from comp_ltl_ros.logic.automaton import build_automaton
 from comp_ltl_ros.logic.formula import Formula, conjunction, negation
-from comp_ltl_ros.logic.monitor import Monitor, Obligation
+from comp_ltl_ros.logic.monitor import Monitor, Obligation, build_monitor
+from comp_ltl_ros.logic.splitting import conjuncts
 from comp_ltl_ros.planning.advice import TryPlan, advise, advise_on_next
 from comp_ltl_ros.planning.deadline import Checkpoint
+from comp_ltl_ros.planning.halts import may_hold
+from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.problem import Problem
-from comp_ltl_ros.planning.reach import may_hold, why_out_of_reach
+from comp_ltl_ros.planning.query import Query
+from comp_ltl_ros.planning.reach import why_out_of_reach
 from comp_ltl_ros.planning.search import Search, meet, small_conflict
 from comp_ltl_ros.planning.system import TransitionSystem
+from comp_ltl_ros.planning.work_reasons import why_no_work
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.graph import trace_back
 from comp_ltl_ros.world.roadmap import Roadmap
@@ -31,24 +37,24 @@ _FEW_PARTS = 8  # for more, one automaton of them all may be too large to ask ab
 Item = TypeVar("Item")
 
 
-def why_no_plan(
-    system: TransitionSystem,
-    problem: Problem,
-    monitor: Monitor,
-    point: Point,
-    try_plan: TryPlan,
-    checkpoint: Checkpoint,
-) -> str:
-    """Explain a mission for which the search found no run.
+def why_no_plan(query: Query, monitor: Monitor) -> str:
+    """Explain a mission for which the search found no run."""
+    letter, checkpoint = monitor.letter or frozenset(), query.checkpoint
 
-    The problem must let events change, or one that is merely off for now would get the blame.
-    """
-    assert monitor.letter is not None
-    case = _Case(system, problem, monitor.letter, monitor.letters_read == 1, point, try_plan, checkpoint)
+    def try_plan(formula: Formula) -> Plan | None:
+        with contextlib.suppress(LimitError, NoPlanError):
+            return query.best_plan(build_monitor(formula, checkpoint).after(letter))
+        return None
+
+    # Events may change here, or one that is merely off for now would get the blame.
+    problem = query.problem_with_changes(monitor)
+    case = _Case(query.system, problem, letter, monitor.letters_read == 1, query.point, try_plan, checkpoint)
     reasons = []
     with contextlib.suppress(LimitError):  # the answer stands even if explaining it takes too long
+        if not monitor.violated and (cause := why_no_work(query, monitor)):
+            return f"no plan: {cause}"
         for option in monitor.alternatives[:4]:
-            reasons.append(case.explain(option))
+            reasons.append(case.with_rules_named(case.explain(option)))
     return "no plan: " + ("; and ".join(dict.fromkeys(reasons)) or "no route satisfies the formula")
 
 
@@ -94,6 +100,12 @@ class _Case:
             return cause or f"no route in this arena satisfies {listed}"
         return f"{listed} conflict in this arena: {cause or 'without any one, the rest of them could be met'}"
 
+    def with_rules_named(self, reason: str) -> str:
+        """Add which of the conjuncts in a reason are the site's, since the user did not write those."""
+        rules = dict.fromkeys(str(part) for rule in self.roadmap.arena.rules for part in conjuncts(rule))
+        named = [rule for rule in rules if re.search(rf"{re.escape(rule)}(?!\w)", reason)]
+        return f"{reason}; the site's rules include {' and '.join(named)}" if named else reason
+
     def find_conflict(self, obligations: Sequence[Obligation]) -> list[Obligation]:
         many = len(obligations) > _FEW_PARTS
         suspects = many and small_conflict(self.problem, obligations, self.checkpoint)
@@ -120,7 +132,7 @@ class _Case:
         return f"{reason}. To let it put that right first, write {advice}" if advice else reason
 
     def labels(self, letter: Letter) -> Letter:
-        return letter.difference(self.roadmap.arena.events)
+        return letter & self.roadmap.arena.labels
 
     def strip_in_the_way(self, conflict: Sequence[Obligation], *, missed: bool) -> str | None:
         """Name a strip on a run that would meet the conflict if all strips were missed, or all read."""
@@ -162,12 +174,10 @@ class _Case:
             search = Search(self.problem, conflict, self.checkpoint)
             search.run()
             reached = search.reached_nodes()
-        met = {
-            self.letter,
-            *(self.problem.letters[place] for place in np.unique(self.problem.graph.place[reached])),
-        }
+        places = np.unique(self.problem.graph.place[reached]).tolist()
         atoms = dict.fromkeys(atom for part in conflict for atom in part.automaton.atoms)
-        missed = [c for atom in atoms for c in (atom, negation(atom)) if not any(map(c.holds_in, met))]
+        conditions = (condition for atom in atoms for condition in (atom, negation(atom)))
+        missed = [c for c in conditions if not (c.holds_in(self.letter) or self.holds_in(c, places).any())]
         parts = [part.automaton.formula for part in conflict]
 
         def needed(conditions: Sequence[Formula]) -> bool:
@@ -180,15 +190,36 @@ class _Case:
         """Each node's cost with no regard to the formula, and the node before it."""
         return self.problem.spread(np.ones(len(self.problem.letters), bool))
 
+    def holds_in(self, condition: Formula, places: Iterable[int]) -> Flags:
+        """Say of each place whether a condition holds on entering it, for some values of the counters."""
+        halts = self.problem.work.halts if self.problem.work else {}
+        counters = [counter.name for counter in self.roadmap.arena.counters]
+        letters = [
+            self.problem.letters[place].union(
+                [action.name] if place in halts and (action := halts[place].action) else []
+            )
+            for place in places
+        ]
+        verdicts = {letter: may_hold(condition, letter, counters) for letter in set(letters)}
+        return np.array([verdicts[letter] for letter in letters], bool)
+
     def costs_to(self, condition: Formula) -> Floats:
         """Return the cost of each node, or infinity where the condition does not hold."""
-        holds = np.array([condition.holds_in(letter) for letter in self.problem.letters], bool)
+        holds = self.holds_in(condition, range(len(self.problem.letters)))
         return np.where(holds[self.problem.graph.place], self.from_start[0], np.inf)
 
     def cause(self, condition: Formula, conflict: Sequence[Obligation], reached: Flags) -> str:
         graph, letters = self.problem.graph, self.problem.letters
         cost, (anywhere, parent) = self.costs_to(condition), self.from_start
         if not np.isfinite(cost).any():
+            for action in (a for a in self.roadmap.arena.actions if a.name in condition.names_wanted()):
+                possible = Formula("&", (action.at, action.needs))
+                if np.isfinite(self.costs_to(possible)).any():
+                    return (
+                        f"{condition} never holds: {action.name} is done only at {action.at}, or at its stop"
+                    )
+                why = why_out_of_reach(self.roadmap, self.point, possible)
+                return f"{action.name} is done at {action.at}, which is out of reach: {why}"
             reachable = {
                 self.labels(letters[place]) for place in np.unique(graph.place[np.isfinite(anywhere)])
             }

@@ -9,13 +9,13 @@ import numpy as np
 
 from comp_ltl_ros.errors import LimitError
 from comp_ltl_ros.logic.monitor import Monitor, Obligation
-from comp_ltl_ros.planning.astar import AStar
+from comp_ltl_ros.planning.astar import AStar, Seed
 from comp_ltl_ros.planning.cycles import cheapest_cycle
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem, Run
-from comp_ltl_ros.planning.product import Product
 from comp_ltl_ros.planning.tours import form_of, order_visits
-from comp_ltl_ros.world.shapes import Flags, Floats, Indices
+from comp_ltl_ros.planning.work_product import product_for
+from comp_ltl_ros.world.shapes import Flags
 
 _FIRST_EFFORT = 4_000_000  # pairs of a node and a state before the search turns into a beam search
 _STATE_COST = 1500  # making an automaton state takes as long as visiting this many nodes
@@ -48,7 +48,7 @@ def meet(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkp
         if tour.equivalent and (toured or search.complete):
             return toured and replace(toured, optimal=toured.optimal and tour.proven)
         toured = toured and replace(toured, optimal=False)
-        if toured and toured.cycle is not None and not Product(obligations, problem).may_end:
+        if toured and toured.cycle is not None and not product_for(obligations, problem).may_end:
             return toured  # a beam search over laps is slower and rarely better
 
     effort = _FIRST_EFFORT
@@ -76,7 +76,7 @@ class Search:
         effort: int = _FIRST_EFFORT,
     ) -> None:
         self._problem, self._checkpoint = problem, checkpoint
-        self._product = Product(obligations, problem)
+        self._product = product_for(obligations, problem)
         self._most_states = max(
             effort // (len(problem.graph.place) + _STATE_COST), effort // _FIRST_EFFORT * 256
         )
@@ -107,18 +107,25 @@ class Search:
             return None
 
         exits = np.flatnonzero(np.diff(graph.place[cycle.nodes])).tolist()
+        if self._product.anchor_mark:  # only just before it recharges is any charge enough for the lap
+            exits = exits[-1:]
         join = min(exits, key=lambda step: forward.costs_in(int(cycle.states[step]))[cycle.nodes[step]])
         prefix = forward.path_to(cycle.nodes[join], cycle.states[join])
         lap = np.concatenate([cycle.nodes[join + 1 :], cycle.nodes[1 : join + 2]])
         return Run(np.append(prefix.nodes, lap[0]), prefix.cost, lap, cycle.cost, self.complete)
 
-    def _seeds(self) -> Iterator[tuple[Indices, Floats, int]]:
-        product = self._product
-        for nodes, costs, writes_letter, crossing in self._problem.starts:
+    def _seeds(self) -> Iterator[Seed]:
+        product, budget = self._product, self._problem.budget
+        for nodes, costs, writes_letter, crossing, uses in self._problem.starts:
             kind = product.kind_of[self._problem.graph.place[nodes[0]] if crossing is None else crossing]
+            standing = None
+            if budget is not None and uses is not None:
+                standing = np.column_stack([uses[:, 0], budget.charge - uses[:, 1]])
+                fits = (standing[:, 0] <= product.due(product.initial[0])) & (standing[:, 1] >= 0)
+                nodes, costs, standing = nodes[fits], costs[fits], standing[fits]
             for state in product.initial:
                 for seed in product.targets(state)[kind] if writes_letter else [state]:
-                    yield nodes, costs, seed
+                    yield Seed(nodes, costs, seed, standing)
 
 
 def small_conflict(

@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import networkx as nx
@@ -11,91 +12,240 @@ import shapely
 
 from comp_ltl_ros.logic.formula import Formula, conjunction, negation, proposition
 from comp_ltl_ros.planning.crossings import Word, crossing_words, flipped
+from comp_ltl_ros.planning.edges import Edges, driven, free, joined
+from comp_ltl_ros.planning.halts import find_sites, halting, stop_regions
 from comp_ltl_ros.planning.landmarks import Landmarks, place_landmarks
-from comp_ltl_ros.planning.problem import Problem, Start
+from comp_ltl_ros.planning.problem import Halt, Problem, Start, Work
 from comp_ltl_ros.planning.product import Numbering
+from comp_ltl_ros.planning.terms import Terms
+from comp_ltl_ros.planning.waypoints import find_waypoints, in_sight
 from comp_ltl_ros.world.cells import Letter
-from comp_ltl_ros.world.graph import build_graph
+from comp_ltl_ros.world.graph import Graph, build_graph
 from comp_ltl_ros.world.roadmap import Roadmap
-from comp_ltl_ros.world.shapes import Floats
+from comp_ltl_ros.world.shapes import Floats, Indices
 from comp_ltl_ros.world.taut import FIXED, OVER_STRIPS, Route
 from comp_ltl_ros.world.ways import Foothold
+from comp_ltl_ros.world.work import start_counts
+
+_ACROSS = 0.002  # the share of its length that a move may lose against a one-way region, by rounding
+_OVER_BORDER = 0.02  # and the metres that a crossing may, which has no choice of its direction
+_OVERSHOT = 0.08  # and those that a robot may, to get back to a stop
 
 
 class TransitionSystem:
-    """A roadmap with the cost of `detour` metres on every edge for each region that it enters.
+    """A roadmap whose edges are weighed by the zones, and cost `detour` metres for each region entered.
 
-    Each crossing of thin strips gets a node of its own, at its far end. Those that pass through the same
-    letters share a place, numbered after the roadmap's.
+    Nodes are added after the roadmap's: the waypoints, one at the far end of each crossing of thin strips,
+    and the halts. Crossings that pass through the same letters share a place, as do equal halts. The last
+    nodes are spare: each problem uses them for where the robot is, and for the actions that it can do there.
     """
 
     def __init__(self, roadmap: Roadmap, detour: float) -> None:
         self.roadmap, self.detour = roadmap, detour
         self.letters = [place.letter for place in roadmap.places]
-        self.nodes = roadmap.nodes
         self._regions = shapely.STRtree([region.area for region in roadmap.arena.regions])
-        graph, points = roadmap.graph, roadmap.nodes.points
-        crossing = np.flatnonzero(graph.place[graph.source] != graph.place[graph.target])
-        source, target = graph.source[crossing], graph.target[crossing]
-        cost, toll = graph.cost.copy(), np.zeros(len(points))
-        toll[target] = detour * self._regions_entered(points[source], points[target])
-        cost[crossing] += toll[target]
-        self.graph = graph._replace(cost=cost)
-        self._passed: list[Word] = []  # for each place of crossings: the letters before, on and after strips
-        self._landmarks = self._add_strips(toll) if roadmap.strip_crossings else place_landmarks(graph, toll)
-        self._words = [crossing_words(letters) for letters in self._passed]
+        self._dwells = np.array([region.dwell for region in roadmap.arena.regions])
+        self._inside = stop_regions(roadmap)
+        self._waypoints = find_waypoints(roadmap)
+        self.nodes = roadmap.nodes.then(self._waypoints.nodes)
+        (one, other), points, place = self._waypoints.pairs.T, self.nodes.points, self.nodes.place
+        source, target = np.r_[roadmap.graph.source, one, other], np.r_[roadmap.graph.target, other, one]
+        both_ways = driven(roadmap.zones, points, source, target)
+        crossing = np.flatnonzero(place[source] != place[target])
         self._neighbours: dict[int, set[int]] = defaultdict(set)
-        for place, neighbour in zip(graph.place[source].tolist(), graph.place[target].tolist(), strict=True):
-            self._neighbours[place].add(neighbour)
+        for near, far in zip(place[source[crossing]].tolist(), place[target[crossing]].tolist(), strict=True):
+            self._neighbours[near].add(far)
 
-    def _add_strips(self, toll: Floats) -> Landmarks:
-        """Add the crossings of strips, both ways, to the graph and the nodes. Return the landmarks."""
-        roadmap, nodes, graph = self.roadmap, self.nodes, self.graph
+        edges, toll = both_ways._replace(cost=both_ways.cost.copy()), np.zeros(len(points))
+        toll[target[crossing]], dwells = self._entering(points[source[crossing]], points[target[crossing]])
+        edges.cost[crossing] += toll[target[crossing]]
+        edges.uses[crossing, 0] += dwells
+        parts, tolls, twins = [self._permitted(edges)], [toll], [np.arange(len(points))]
+        self._passed: list[Word] = []  # for each place of crossings: the letters before, on and after strips
+        if roadmap.strip_crossings:
+            straight = self._add_strips(parts, tolls, twins)
+            both_ways = joined(both_ways, straight)  # landmarks need a symmetric graph
+        distances = place_landmarks(build_graph(*both_ways[:3], place), toll).distances
+        self._words = [crossing_words(letters) for letters in self._passed]
+        self._all_letters = [*self.letters, *(passed[-1] for passed in self._passed)]
+        self._halts: dict[int, Halt] = {}  # by place
+        self.halt_at: dict[int, Halt] = {}  # by node
+        self._free_halts: dict[int, list[tuple[int, int]]] = defaultdict(list)  # by place: spare node, place
+        self.here = -1
+        if roadmap.arena.actions or self._waypoints.of_stop:
+            self._add_halts(parts, tolls, twins)
+        graph, self._uses = joined(*parts).build(self.nodes.place)
+        # The step on from a crossing or a halt enters nothing.
+        writes = (graph.place[graph.source] != graph.place[graph.target]) & (graph.source < len(points))
+        self.graph = graph._replace(entries=np.unique(graph.target[writes]))
+        self._landmarks = Landmarks(distances[np.concatenate(twins)], np.concatenate(tolls))
+
+    def _permitted(self, edges: Edges) -> Edges:
+        """Drop the edges that go against a one-way region."""
+        if not self.roadmap.zones:
+            return edges
+        points, place, metres = self.nodes.points, self.nodes.place, edges.uses[:, 1]
+        lost = self.roadmap.zones.backwards(points[edges.source], points[edges.target])
+        crosses = place[edges.source] != place[edges.target]
+        return edges.pick(lost <= np.where(crosses, np.minimum(_OVER_BORDER, metres / 10), _ACROSS * metres))
+
+    def _add_strips(self, parts: list[Edges], tolls: list[Floats], twins: list[Indices]) -> Edges:
+        """Add the crossings of strips, both ways, and return them as plain edges.
+
+        The lists get their edges, and for each new node its toll and the node that it lies on.
+        """
+        roadmap, nodes = self.roadmap, self.nodes
         moves = [(c.ends[::step], c.cells[::step]) for c in roadmap.strip_crossings for step in (1, -1)]
         near, far = np.array([ends for ends, _ in moves]).T
-        number: Numbering[Word] = Numbering()
-        kinds = [number(self._letters_of(nodes.cell[a], *cells, nodes.cell[b])) for (a, b), cells in moves]
-        self._passed = number.keys
+        number: Numbering[tuple[Word, frozenset[int] | None]] = Numbering()
+        kinds = [
+            number((self._letters_of(nodes.cell[a], *cells, nodes.cell[b]), self._inside.get(nodes.place[b])))
+            for (a, b), cells in moves
+        ]
+        self._passed = [word for word, _ in number.keys]
+        self._inside |= {place: own for place, (_, own) in enumerate(number.keys, len(self.letters)) if own}
 
         count, places = len(moves), len(self.letters) + np.array(kinds)
         cells, sides = np.full(count, OVER_STRIPS), np.full(count, FIXED)
         self.nodes = nodes.then(Route(nodes.points[far], places, cells, sides, np.zeros(count)))
-        added = len(graph.place) + np.arange(count)
-        lengths = np.hypot(*(nodes.points[far] - nodes.points[near]).T)
-        tolls = self.detour * self._regions_touched(nodes.points[near], nodes.points[far])
-        self.graph = build_graph(
-            np.r_[graph.source, near, added],
-            np.r_[graph.target, added, far],
-            np.r_[graph.cost, lengths + tolls, np.zeros(count)],
-            self.nodes.place,
-        )._replace(entries=np.r_[graph.entries, added])  # the step on to the far end enters nothing
+        added = len(nodes.place) + np.arange(count)
+        straight = driven(roadmap.zones, nodes.points, near, far)
+        toll, dwells = self._entering(nodes.points[near], nodes.points[far], over_strips=True)
+        uses = straight.uses + np.column_stack([dwells, np.zeros(count)])
+        parts += [self._permitted(Edges(near, added, straight.cost + toll, uses)), free(added, far)]
+        tolls.append(toll)
+        twins.append(far)
+        return straight
 
-        # Landmarks need a symmetric graph, so they see each crossing as a plain edge.
-        edges = np.r_[graph.source, near], np.r_[graph.target, far], np.r_[roadmap.graph.cost, lengths]
-        distances = place_landmarks(build_graph(*edges, graph.place), toll).distances
-        return Landmarks(np.vstack([distances, distances[far]]), np.r_[toll, tolls])
+    def _add_halts(self, parts: list[Edges], tolls: list[Floats], twins: list[Indices]) -> None:
+        """Add the halts and the spare nodes, in the same way as the crossings."""
+        roadmap, actions = self.roadmap, self.roadmap.arena.actions
+        ends = [np.array([crossing.ends for crossing in roadmap.strip_crossings], np.int64).ravel()]
+        entries = np.unique(np.concatenate([roadmap.graph.entries, *ends]))
+        sites = find_sites(roadmap, self.nodes.place, entries, self._waypoints.of_stop, self._inside)
+        first, sizes = len(self.nodes.place), [len(site.nodes) for site in sites]
+        self.here = first + sum(sizes)
+        for number, (halt, place, _) in enumerate(sites, len(self._all_letters)):
+            self._halts[number] = halt
+            self._all_letters.append(self.letters[place])
+            self._inside |= {number: self._inside[place]} if place in self._inside else {}
+            if halt.stop is None:
+                self._free_halts[place].append((self.here + 1 + actions.index(halt.action), number))
+        places = np.repeat(np.array(list(self._halts), np.int64), sizes)
+        nodes = np.concatenate([np.zeros(0, np.int64), *(site.nodes for site in sites)])
+        halts = [self._halts[place] for place in places.tolist()]
+        edges, spare = (
+            halting(halts, nodes, first + np.arange(len(nodes)), roadmap.robot.max_speed),
+            np.zeros(1 + len(actions), np.int64),
+        )
+        self.halt_at = dict(enumerate(halts, first)) | dict(
+            enumerate((Halt(a, None) for a in actions), self.here + 1)
+        )
+        self.nodes = self.nodes.then(self.nodes.pick(nodes)._replace(place=places)).then(
+            self.nodes.pick(spare)
+        )
+        parts.append(edges)
+        tolls += [edges.cost[: len(nodes)], np.zeros(len(spare))]
+        twins += [nodes, spare]
 
     def _letters_of(self, *cells: int) -> Word:
         return tuple(self.roadmap.cells.letters[cell] for cell in cells)
 
-    def problem(self, footholds: list[Foothold], events: Letter) -> Problem:
-        """Return the system as the search takes it, with some events true throughout."""
-        starts, words = [], list(self._words)
-        letters = [*self.letters, *(passed[-1] for passed in self._passed)]
-        for foothold in (foothold for foothold in footholds if len(foothold.nodes)):
-            route, crossing = foothold.route, None
-            count = self._regions_touched if foothold.strips else self._regions_entered
-            toll = self.detour * count(route.points[:1], route.points[-1:])[0] if foothold.crosses else 0
+    def problem(self, footholds: list[Foothold], events: Letter, work: Work | None = None) -> Problem:
+        """Return the system as the search takes it, with some events true throughout.
+
+        `work` is one from `work_from`. A site that has any is given the work of a mission's start by default.
+        """
+        if work is None and self.has_work:
+            work = self.work_from(Terms())
+        starts, letters, inside = [], list(self._all_letters), dict(self._inside)
+        words = dict(enumerate(self._words, len(self.letters)))
+        own = next((foothold for foothold in footholds if not foothold.crosses), None)
+        for foothold in footholds:
+            start, route = self._start_from(foothold), foothold.route
             if foothold.strips:
-                crossing = len(letters)
+                start = start._replace(crossing=len(letters))
+                words[len(letters)] = crossing_words(
+                    self._letters_of(route.cell[0], *foothold.strips, route.cell[-1])
+                )
+                inside[len(letters)] = inside.get(foothold.place, frozenset())
                 letters.append(self.letters[foothold.place])
-                passed = self._letters_of(route.cell[0], *foothold.strips, route.cell[-1])
-                words.append(crossing_words(passed))
-            starts.append(Start(foothold.nodes, foothold.distances + toll, foothold.crosses, crossing))
+            starts.append(start)
         if events:
-            letters, words = [letter | events for letter in letters], [flipped(own, events) for own in words]
-        crossings = dict(enumerate(words, len(self.letters)))
-        return Problem(self.graph, letters, starts, self._landmarks, crossings)
+            letters = [letter | events for letter in letters]
+            words = {place: flipped(own, events) for place, own in words.items()}
+        problem = Problem(
+            self.graph,
+            letters,
+            starts,
+            self._landmarks,
+            words,
+            work and replace(work, inside=inside),
+            self._uses,
+        )
+        if own is not None and own.place in self._free_halts:
+            problem = self._from_here(problem, own.place, footholds.index(own))
+        return replace(problem, starts=[start for start in problem.starts if len(start.nodes)])
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.halt_at or self._inside or self.roadmap.arena.counters)
+
+    def work_from(self, terms: Terms) -> Work:
+        arena = self.roadmap.arena
+        counts = start_counts(arena) if terms.counts is None else terms.counts
+        owed = terms.owed_stops or frozenset()
+        return Work(arena, self._halts, self._inside, counts, owed, terms.served_stops, terms.barred)
+
+    def _start_from(self, foothold: Foothold) -> Start:
+        roadmap, waypoints, points = self.roadmap, self._waypoints.nodes, foothold.route.points
+        nodes, costs = foothold.nodes, foothold.distances
+        uses = np.column_stack([costs / roadmap.robot.max_speed, costs])
+        if roadmap.zones or len(waypoints.place):
+            near = np.flatnonzero(waypoints.place == foothold.place).tolist()
+            seen = [index for index in near if in_sight(roadmap, points[-1], waypoints.points[index])]
+            nodes = np.r_[nodes, len(roadmap.nodes.place) + np.array(seen, np.int64)]
+            ends, step = self.nodes.points[nodes], float(np.sum(np.hypot(*np.diff(points, axis=0).T)))
+            origins = np.broadcast_to(points[-1], ends.shape)
+            (costs, seconds), metres = roadmap.zones.weigh(origins, ends), np.hypot(*(ends - origins).T)
+            uses = np.column_stack([seconds + step / roadmap.robot.max_speed, metres + step])
+            allowed = np.where(metres <= _OVERSHOT, _OVERSHOT, _ACROSS * metres)
+            kept = roadmap.zones.backwards(origins, ends) <= allowed
+            kept &= roadmap.zones.backwards(points[:1], points[-1:])[0] <= _OVERSHOT or not foothold.crosses
+            nodes, costs, uses = nodes[kept], costs[kept] + step, uses[kept]
+        if foothold.crosses:
+            costs = costs + self._entering(points[:1], points[-1:], over_strips=bool(foothold.strips))[0][0]
+        return Start(nodes, costs, foothold.crosses, uses=uses)
+
+    def _from_here(self, problem: Problem, place: int, index: int) -> Problem:
+        """Replace the start in the robot's own place by the spare node, at which it can act on the spot."""
+        graph, here, (nodes, costs, *_, uses) = problem.graph, self.here, problem.starts[index]
+        assert uses is not None
+        spare, halt_places = np.array(self._free_halts[place]).T
+        halts = [self.halt_at[node] for node in spare.tolist()]
+        acting = halting(halts, np.full(len(spare), here), spare, self.roadmap.robot.max_speed)
+        places = graph.place.copy()
+        places[here], places[spare] = place, halt_places
+        added, added_uses = joined(Edges(np.full(len(nodes), here), nodes, costs, uses), acting).build(places)
+        graph = Graph(
+            graph.first + added.first,
+            np.r_[graph.target, added.target],
+            np.r_[graph.cost, added.cost],
+            places,
+            np.r_[graph.entries, spare],
+        )
+        distances, toll = (own.copy() for own in self._landmarks)
+        distances[here:] = np.min(distances[nodes] + costs[:, None], axis=0) if len(nodes) else 0
+        toll[spare] = acting.cost[: len(spare)]
+        starts = list(problem.starts)
+        starts[index] = Start(np.array([here]), np.zeros(1), uses=np.zeros((1, 2)))
+        return replace(
+            problem,
+            graph=graph,
+            starts=starts,
+            landmarks=Landmarks(distances, toll),
+            uses=np.r_[problem.uses, added_uses],
+        )
 
     def task(self, left: Letter, place: int, target: int) -> str:
         """Return the composed skill into a neighbour, from a place or (-1) from a start that lies in none."""
@@ -116,19 +266,25 @@ class TransitionSystem:
                     graph.add_edge(place, target, task=task, over_strips=True)
         return graph
 
-    def _regions_entered(self, origins: Floats, targets: Floats) -> np.ndarray:
-        move, region = self._regions.query(shapely.points(targets))
-        areas = self._regions.geometries[region]
-        new = shapely.contains_xy(areas, targets[move]) & ~shapely.contains_xy(areas, origins[move])
-        return np.bincount(move[new], minlength=len(origins))
+    def _entering(
+        self, origins: Floats, targets: Floats, *, over_strips: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Return each straight move's toll for the regions that it enters, and the seconds of their dwell.
 
-    def _regions_touched(self, origins: Floats, targets: Floats) -> np.ndarray:
-        """Count the regions that each straight move enters, even if it leaves them again."""
-        move, region = self._regions.query(
-            shapely.linestrings(np.stack([origins, targets], axis=1)), "intersects"
+        A move over strips also pays for the regions that it leaves again.
+        """
+        moves = (
+            shapely.linestrings(np.stack([origins, targets], axis=1))
+            if over_strips
+            else shapely.points(targets)
         )
-        new = ~shapely.contains_xy(self._regions.geometries[region], origins[move])
-        return np.bincount(move[new], minlength=len(origins))
+        move, region = self._regions.query(moves, "intersects" if over_strips else None)
+        areas = self._regions.geometries[region]
+        new, stays = ~shapely.contains_xy(areas, origins[move]), shapely.contains_xy(areas, targets[move])
+        dwells = np.zeros(len(origins))
+        np.maximum.at(dwells, move[new & stays], self._dwells[region[new & stays]])
+        entered = np.bincount(move[new & (stays | over_strips)], minlength=len(origins))
+        return self.detour * entered.astype(np.float64), dwells
 
 
 def edge_task(

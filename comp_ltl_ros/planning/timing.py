@@ -6,12 +6,11 @@ import numpy as np
 
 from comp_ltl_ros.planning.plan import Leg
 from comp_ltl_ros.world.roadmap import Roadmap
-from comp_ltl_ros.world.zones import Zones
 
 
 def driving_seconds(roadmap: Roadmap, legs: Sequence[Leg]) -> list[float]:
     """Return the seconds of each leg, from rest before the first, without dwells and actions."""
-    robot, zones = roadmap.robot, Zones(roadmap.arena, roadmap.robot)
+    robot, zones = roadmap.robot, roadmap.zones
     speeding_up = robot.max_speed / robot.max_acceleration / 2  # lost in getting to top speed, or from it
     seconds, at_rest = [], True
     for leg in legs:

@@ -1,6 +1,7 @@
 """Takes a route deep into the regions that it visits, and gives each of its legs room."""
 
 import itertools
+from collections.abc import Collection
 
 import numpy as np
 import shapely
@@ -18,17 +19,20 @@ FARTHEST = 2.5  # metres from its route within which a visit looks for depth
 DEPTH_STEPS = 5  # of the bisection for the greatest depth in a small region
 
 
-def cut_at_visits(roadmap: Roadmap, route: Route, aims: Aims, *, rests: bool) -> list[Route]:
+def cut_at_visits(
+    roadmap: Roadmap, route: Route, aims: Aims, *, rests: bool, also: Collection[int] = ()
+) -> list[Route]:
     """Lead a route through a deep point of each visit, and return the parts between those points.
 
     A visit is an entry that makes a name true which the formula wants. A route that `rests` ends with one.
+    The entries whose numbers are in `also` are visits too.
     """
     parts, begun, done, entries = [], route.pick(slice(0)), 0, route.entries.tolist()
     letters, wanted = roadmap.cells.letters, aims.wanted
-    for entry in entries:
+    for number, entry in enumerate(entries):
         before = route.cell[entry - 1 - (route.cell[entry - 1] == OVER_STRIPS)]
-        is_last = rests and entry == entries[-1]
-        if not is_last and not (letters[route.cell[entry]] - letters[before]) & wanted:
+        is_due = number in also or (rests and entry == entries[-1])
+        if not is_due and not (letters[route.cell[entry]] - letters[before]) & wanted:
             continue
         leaving = entry + int(np.argmax(np.append(route.place[entry:], -2) != route.place[entry])) - 1
         stay = route.pick(slice(entry, leaving + 1))

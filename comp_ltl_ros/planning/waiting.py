@@ -1,7 +1,9 @@
 """Missions that can go on only after an event changes."""
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,18 +12,21 @@ from comp_ltl_ros.logic.laps import with_lap
 from comp_ltl_ros.logic.monitor import Monitor
 from comp_ltl_ros.planning.crossings import flipped
 from comp_ltl_ros.planning.deadline import Checkpoint
-from comp_ltl_ros.planning.legs import approach, lay_out
-from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.planning.edges import Edges, joined
+from comp_ltl_ros.planning.layout import Layout
+from comp_ltl_ros.planning.legs import approach
+from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.problem import Problem, Run
 from comp_ltl_ros.planning.search import best_run, finish_lap
-from comp_ltl_ros.planning.system import TransitionSystem
+from comp_ltl_ros.planning.wishes import Found
 from comp_ltl_ros.world.cells import Letter
-from comp_ltl_ros.world.graph import build_graph
-from comp_ltl_ros.world.ways import Foothold
+from comp_ltl_ros.world.work import counts_after, names_above_zero
 
 MAX_VALUATIONS = 32
 _CHANGE_COST = 1e6  # metres: any detour is better than relying on a change
 _AFTER_CHANGE = 3.0  # driving costs this many times more after a change, so the search puts it off
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,71 +48,103 @@ def allow_changes(problem: Problem, events: Letter) -> Changes:
     ]
     graph, size = problem.graph, len(problem.graph.place)
     nodes = np.flatnonzero(~problem.in_crossing)
+    uses = problem.uses if problem.budget else np.zeros((len(graph.cost), 0))
     edges = [
-        (graph.source + copy * size, graph.target + copy * size, graph.cost * (_AFTER_CHANGE if flip else 1))
+        Edges(
+            graph.source + copy * size,
+            graph.target + copy * size,
+            graph.cost * (_AFTER_CHANGE if flip else 1),
+            uses,
+        )
         for copy, flip in enumerate(flips)
     ]
     for (one, before), (other, after) in itertools.permutations(enumerate(flips), 2):
         if len(before ^ after) == 1:
-            edges.append((nodes + one * size, nodes + other * size, np.full(len(nodes), _CHANGE_COST)))
+            cost, nothing = np.full(len(nodes), _CHANGE_COST), np.zeros((len(nodes), uses.shape[1]))
+            edges.append(Edges(nodes + one * size, nodes + other * size, cost, nothing))
     places = np.concatenate([graph.place + copy * len(problem.letters) for copy in range(len(flips))])
-    source, target, cost = (np.concatenate(column) for column in zip(*edges, strict=True))
     letters = [letter ^ flip for flip in flips for letter in problem.letters]
     crossings = {
         place + copy * len(problem.letters): flipped(words, flip)
         for copy, flip in enumerate(flips)
         for place, words in problem.crossings.items()
     }
-    graph = build_graph(source, target, cost, places)
-    return Changes(Problem(graph, letters, problem.starts, crossings=crossings), flips)
+
+    def in_each_copy(by_place: Mapping[int, T]) -> dict[int, T]:
+        firsts = range(0, len(letters), len(problem.letters))
+        return {first + place: value for first in firsts for place, value in by_place.items()}
+
+    work = problem.work
+    work = work and replace(work, halts=in_each_copy(work.halts), inside=in_each_copy(work.inside))
+    graph, uses = joined(*edges).build(places)
+    return Changes(
+        Problem(graph, letters, problem.starts, None, crossings, work, uses, problem.budget), flips
+    )
 
 
 def plan_until_change(
-    system: TransitionSystem,
-    starts: list[Foothold],
-    changes: Changes,
-    monitor: Monitor,
-    patrol: Monitor | None,
-    checkpoint: Checkpoint,
-) -> Plan | None:
+    layout: Layout, changes: Changes, monitor: Monitor, patrol: Monitor | None, checkpoint: Checkpoint
+) -> Found | None:
     """Return what the robot can do before an event must change, up to the border that it crosses next."""
     if (run := best_run(changes.problem, monitor, checkpoint)) is None:
         return None
+    rank = run.rank
     # A run may join its cycle anywhere. Only the duty to drive a lap takes it to the border that is closed.
     if patrol is not None:
         run = finish_lap(run, changes.problem, patrol, checkpoint)
     if patrol is None or _finishes_lap(changes, run, monitor, patrol):
         run = finish_lap(run, changes.problem, with_lap(monitor), checkpoint)
-    return _up_to_change(system, starts, changes, run, monitor.formula)
+    return Found(_up_to_change(layout, changes, run, monitor.formula), rank)
 
 
 def _before_change(changes: Changes, run: Run) -> np.ndarray:
-    """Return the places that a run is in before the first change, in order, with those of crossings."""
-    places = changes.problem.graph.place[run.once_round]
-    places = places[: np.argmax(places >= len(changes.problem.letters) // len(changes.flips))]
-    return places[np.diff(places, prepend=-1) != 0]
+    """Return the nodes of a run before the first change."""
+    changed = run.once_round >= len(changes.problem.graph.place) // len(changes.flips)
+    return run.once_round[: np.argmax(np.append(changed, True))]
 
 
 def _finishes_lap(changes: Changes, run: Run, monitor: Monitor, patrol: Monitor) -> bool:
     """Say whether a run meets all that `patrol` asks beyond `monitor` before the first change."""
-    for place in _before_change(changes, run).tolist():
-        patrol = patrol.after(changes.problem.letters[place])
+    problem, work = changes.problem, changes.problem.work
+    counts = work.counts if work else ()
+    for place, _ in itertools.groupby(problem.graph.place[_before_change(changes, run)].tolist()):
+        letter = problem.letters[place]
+        if work and place in work.halts and (action := work.halts[place].action):
+            counts = counts_after(work.arena, action, letter, counts) or counts
+            patrol = patrol.after(letter | names_above_zero(work.arena, counts) | {action.name})
+        patrol = patrol.after(letter | names_above_zero(work.arena, counts) if work else letter)
     return any(
         all(part.met_by_staying(patrol.letter or frozenset()) for part in with_duties[len(option) :])
         for option, with_duties in zip(monitor.alternatives, patrol.alternatives, strict=True)
     )
 
 
-def _up_to_change(
-    system: TransitionSystem, starts: list[Foothold], changes: Changes, run: Run, formula: Formula
-) -> Plan:
+def _up_to_change(layout: Layout, changes: Changes, run: Run, formula: Formula) -> Plan:
     """Lay out a whole run, so that each leg aims at the next, and cut it off at the first change."""
-    copies, nodes = np.divmod(run.once_round, len(changes.problem.graph.place) // len(changes.flips))
-    legs = lay_out(system, starts, Run(nodes[np.diff(nodes, prepend=-1) != 0], 0.0), formula).prefix
-    places = _before_change(changes, run)
-    done = int(np.sum(places[1:] < len(system.letters)))
-    done += next(start.crosses for start in starts if start.place == places[0])
-    last = approach(system, legs[done], int(places[-1])) if done < len(legs) else None
-    changed = frozenset().union(*(changes.flips[copy] for copy in np.unique(copies)))
-    prefix = legs[:done] if last is None else (*legs[:done], last)
-    return Plan(prefix, optimal=run.optimal, waits_for=tuple(sorted(changed)), ends_at_border=bool(last))
+    system, problem = layout.system, changes.problem
+    copies, nodes = np.divmod(run.once_round, len(problem.graph.place) // len(changes.flips))
+    legs = list(layout.plan(Run(nodes[np.diff(nodes, prepend=-1) != 0], 0.0), formula).prefix)
+    before = _before_change(changes, run)
+    places = problem.graph.place[before[~problem.in_crossing[before]]]
+    over_strips = np.isin(problem.graph.place[before[:-1]], list(problem.crossings))
+    entries = np.count_nonzero(np.diff(places))
+    entries += np.count_nonzero(
+        problem.graph.place[before[:-2]][over_strips[1:]] == problem.graph.place[before[2:]][over_strips[1:]]
+    )
+    entries += next(start.crosses for start in layout.footholds if start.place == places[0])
+    actions = sum(bool(system.halt_at[node].action) for node in before.tolist() if node in system.halt_at)
+    prefix, waits_at_rest = list[Leg](), False
+    while legs and not waits_at_rest and (entries or not legs[0].enters):
+        leg = legs.pop(0)
+        waits_at_rest = len(leg.actions) > actions
+        entries, actions, leg = (
+            entries - leg.enters,
+            actions - len(leg.actions),
+            replace(leg, actions=leg.actions[:actions]),
+        )
+        prefix += [leg] * (leg.enters or leg.rests)
+    last = approach(system, legs[0], int(places[-1])) if legs and not waits_at_rest else None
+    changed = tuple(sorted(frozenset().union(*(changes.flips[copy] for copy in np.unique(copies)))))
+    return Plan(
+        (*prefix, last) if last else tuple(prefix), (), run.optimal, changed, ends_at_border=bool(last)
+    )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -20,6 +21,7 @@ from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, grow
 from comp_ltl_ros.world.sight import SAME_POINT, sight_lines
 from comp_ltl_ros.world.strips import StripCrossing, find_strip_crossings
 from comp_ltl_ros.world.taut import Route
+from comp_ltl_ros.world.zones import Zones
 
 DEFAULT_MARGIN = 0.05
 WALL_ROOM = 0.15  # metres between the body and anything solid, where there is room
@@ -66,6 +68,10 @@ class Roadmap:
     @property
     def roomy(self) -> bool:
         return any(self.room)
+
+    @cached_property
+    def zones(self) -> Zones:
+        return Zones(self.arena, self.robot)
 
     def start_pose(self, given: Sequence[float] | None = None) -> Pose:
         """Return `given` or else the arena's start, which must leave room for the robot's body."""

@@ -11,7 +11,8 @@ from comp_ltl_ros.world.portals import PLAIN_CROSSING
 from comp_ltl_ros.world.segments import distance, first_exit
 from comp_ltl_ros.world.shapes import Floats, Indices
 
-FIXED = -1
+FIXED = -1  # the `side` of a corner that does not slide
+KEPT = -2  # and of one that is not skipped either
 OVER_STRIPS = -1  # the `cell` of a corner that marks the move to it as a crossing of thin strips
 _SHIFTS = (0.0, -1.0, 1.0)
 _STEPS = (
@@ -30,7 +31,7 @@ _LOOK_BACK = 4
 
 
 class Route(NamedTuple):
-    """A polyline whose corners know their place, and their rim unless `side` is FIXED."""
+    """A polyline whose corners know their place, and their rim if `side` is 0 or more."""
 
     points: Floats
     place: Indices  # -1 for a start that lies in no place
@@ -82,7 +83,7 @@ def _shorten(fences: Fences, route: Route, step: float) -> tuple[Indices, Floats
         side, share = route.side[corner], route.share[corner]
         here = route.points[corner, 0], route.points[corner, 1]
         if shift:
-            if side == FIXED:
+            if side < 0:
                 continue
             side, share = slide(fences.rims, side, share, shift * step)
             here = rim_point(fences.rims, side, share)
@@ -91,6 +92,8 @@ def _shorten(fences: Fences, route: Route, step: float) -> tuple[Indices, Floats
             best[option] = 0.0
         earliest = max(corner - 1, 0)  # skip corners only within one place
         while earliest > max(corner - _LOOK_BACK, 0) and route.place[earliest - 1] == route.place[corner - 1]:
+            if route.side[earliest] == KEPT:
+                break
             earliest -= 1
         for before in range(earliest * width, corner * width):
             if best[before] == math.inf:

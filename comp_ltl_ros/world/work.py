@@ -8,6 +8,8 @@ from comp_ltl_ros.logic.formula import Formula
 if TYPE_CHECKING:
     from comp_ltl_ros.world.arena import Arena
 
+STOP_DISTANCE, STOP_ANGLE = 0.05, 0.1  # metres and radians within which a robot stands at a stop
+
 Counts = tuple[int, ...]  # in the order of the arena's counters
 
 

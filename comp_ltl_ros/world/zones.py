@@ -9,8 +9,6 @@ from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Area, Flags, Floats, polygons
 
-SIDEWAYS = 1e-3  # metres that a straight move may go against a one-way region, and still count as across it
-
 
 def speed_limits(arena: Arena, robot: Robot) -> list[tuple[Area, float]]:
     """Return the areas in which a robot may not use its top speed, each with its limit in m/s.
@@ -41,34 +39,43 @@ class Zones:
         self._top_speed = robot.max_speed
         slow = [(area, robot.max_speed / limit) for area, limit in speed_limits(arena, robot)]
         costly = [(region.area, region.cost) for region in arena.regions if region.cost != 1]
-        self.areas, self._slowness, self._cost = _overlay(slow, costly)
-        self._tree = shapely.STRtree(self.areas)
+        self._areas, self._slowness, self._cost = _overlay(slow, costly)
+        self._tree = shapely.STRtree(self._areas)
         lanes = one_ways(arena)
         self._lanes = shapely.STRtree([area for area, _ in lanes])
         self._headings = np.array([(np.cos(yaw), np.sin(yaw)) for _, yaw in lanes])
 
-    @property
-    def has_one_ways(self) -> bool:
-        return len(self._headings) > 0
+    def __bool__(self) -> bool:
+        return len(self._areas) + len(self._headings) > 0
+
+    def is_one_way_at(self, point: Floats) -> bool:
+        return len(self._headings) > 0 and len(self._lanes.query(shapely.points(point), "intersects")) > 0
+
+    def near(self, points: Floats, reach: float) -> Flags:
+        """Say of each point whether any zone is within reach."""
+        found = np.zeros(len(points), bool)
+        for tree in (self._tree, self._lanes):
+            found[tree.query(shapely.points(points), "dwithin", reach)[0]] = True
+        return found
 
     def weigh(self, origins: Floats, targets: Floats) -> Weights:
         lengths = np.hypot(*(targets - origins).T)
-        if not len(self.areas):
+        if not len(self._areas):
             return Weights(lengths, lengths / self._top_speed)
         move, zone, metres = _metres_within(self._tree, origins, targets)
         slower = np.bincount(move, metres * (self._slowness[zone] - 1), len(lengths))
         dearer = np.bincount(move, metres * (self._slowness[zone] * self._cost[zone] - 1), len(lengths))
         return Weights(lengths + dearer, (lengths + slower) / self._top_speed)
 
-    def forbids(self, origins: Floats, targets: Floats) -> Flags:
-        """Say of each move whether it goes against a one-way region."""
-        against = np.zeros(len(origins), bool)
-        if self.has_one_ways:
+    def backwards(self, origins: Floats, targets: Floats) -> Floats:
+        """Return the metres that each move loses along the yaw of a one-way region."""
+        lost = np.zeros(len(origins))
+        if len(self._headings):
             move, lane, metres = _metres_within(self._lanes, origins, targets)
             steps = (targets - origins)[move]
             along = np.sum(steps * self._headings[lane], axis=1) / np.maximum(np.hypot(*steps.T), 1e-12)
-            against[move[along * metres < -SIDEWAYS]] = True
-        return against
+            np.maximum.at(lost, move, -along * metres)
+        return lost
 
 
 def _metres_within(tree: shapely.STRtree, origins: Floats, targets: Floats) -> tuple[np.ndarray, ...]:

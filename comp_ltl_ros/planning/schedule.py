@@ -1,0 +1,100 @@
+"""When things happen along a plan, and how far it drives between two recharges."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from comp_ltl_ros.logic.monitor import Monitor
+from comp_ltl_ros.planning.plan import Leg, Plan
+from comp_ltl_ros.planning.timing import driving_seconds
+from comp_ltl_ros.world.arena import Arena, Region
+from comp_ltl_ros.world.cells import Letter
+from comp_ltl_ros.world.roadmap import Roadmap
+from comp_ltl_ros.world.shapes import Floats
+from comp_ltl_ros.world.work import Action, Counts, counts_after, names_above_zero
+
+
+class _Moment(NamedTuple):
+    """The robot is at the end of a leg with any dwell served, or has finished an action there."""
+
+    leg: int
+    action: Action | None
+    seconds: float  # as estimated
+    least_seconds: float  # if it drove at the highest speed allowed throughout
+
+
+def timed(roadmap: Roadmap, plan: Plan) -> Plan:
+    """Return the plan with the seconds that its prefix and its cycle will take."""
+    ends = {moment.leg + 1: moment.seconds for moment in _moments(roadmap, plan.legs)} | {0: 0.0}
+    prefix = ends[len(plan.prefix)]
+    return replace(plan, estimated_seconds=prefix, cycle_seconds=ends[len(plan.legs)] - prefix)
+
+
+def when_met(roadmap: Roadmap, plan: Plan, monitor: Monitor, counts: Counts) -> tuple[float, float]:
+    """Return the seconds after which a plan has met a deadline's formula: as estimated, and at the least.
+
+    If a plan that waits for an event has not met it by then, that is the time until it waits.
+    """
+    arena, legs = roadmap.arena, (*plan.legs, *plan.cycle)
+    moments = list(_moments(roadmap, legs, with_least=True))
+    events = (monitor.letter or frozenset()).intersection(arena.events)
+    for moment in moments:
+        letter = legs[moment.leg].letter | events
+        if moment.action:
+            counts = counts_after(arena, moment.action, letter, counts) or counts
+            monitor = monitor.after(letter | names_above_zero(arena, counts) | {moment.action.name})
+        monitor = monitor.after(letter | names_above_zero(arena, counts))
+        if monitor.satisfied_by_staying:
+            served = _after_stop(arena, legs, moment.leg, monitor.formula.names_wanted())
+            return max(moment[2:], next(other[2:] for other in moments if other.leg == served))
+    if plan.waits_for or monitor.satisfied_by_staying:
+        return moments[-1][2:] if moments else (0.0, 0.0)
+    return math.inf, math.inf
+
+
+def stretches(arena: Arena, plan: Plan) -> list[float]:
+    """Return the metres that a plan drives before its first recharge, and after each."""
+    recharges, metres = {action.name for action in arena.actions if action.recharge}, [0.0]
+    for leg in (*plan.legs, *plan.cycle):
+        metres[-1] += leg.length
+        metres += [0.0] * (not recharges.isdisjoint(leg.actions))
+    return metres
+
+
+def _moments(roadmap: Roadmap, legs: Sequence[Leg], *, with_least: bool = False) -> Iterator[_Moment]:
+    actions = {action.name: action for action in roadmap.arena.actions}
+    with_dwell = [region for region in roadmap.arena.regions if region.dwell]
+    seconds = least = 0.0
+    inside = _regions_at(with_dwell, legs[0].route[0]) if legs else []
+    for index, (leg, driving) in enumerate(zip(legs, driving_seconds(roadmap, legs), strict=True)):
+        before, inside = inside, _regions_at(with_dwell, leg.route[-1])
+        dwell = max((region.dwell for region in inside if region not in before), default=0.0)
+        seconds += driving + dwell
+        if with_least:
+            least += dwell + float(np.sum(roadmap.zones.weigh(leg.route[:-1], leg.route[1:]).seconds))
+        yield _Moment(index, None, seconds, least)
+        for action in (actions[name] for name in leg.actions):
+            seconds, least = seconds + action.seconds, least + action.seconds
+            yield _Moment(index, action, seconds, least)
+
+
+def _regions_at(regions: Sequence[Region], point: Floats) -> list[Region]:
+    return [region for region in regions if shapely.contains_xy(region.area, *point)]
+
+
+def _after_stop(arena: Arena, legs: Sequence[Leg], index: int, wanted: Letter) -> int:
+    """Return the leg that makes the stop of the wanted region which a leg ends in, or else that leg."""
+    with_stop = [region for region in arena.regions if region.stop and region.propositions & wanted]
+    served = index
+    for region in _regions_at(with_stop, legs[index].route[-1]):
+        for later in range(index, len(legs)):
+            if not region.propositions <= legs[later].letter:
+                break
+            if legs[later].stop == region.stop:
+                served = max(served, later)
+                break
+    return served
