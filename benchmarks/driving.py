@@ -27,7 +27,7 @@ from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.sim.mission import run_mission
-from comp_ltl_ros.sim.sensors import UNDISTURBED, Disturbance
+from comp_ltl_ros.sim.sensors import UNDISTURBED, Disturbance, Sensors
 from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.skills.controller import SkillController
 from comp_ltl_ros.skills.skill import RADII, SPEEDS, load_skills
@@ -40,11 +40,13 @@ from comp_ltl_ros.world.shapes import path_length
 from judge import judge
 from judge.arena import read_arena
 from judge.dwells import dwell_visits
+from judge.laps import count_laps, recurring_goals
 from judge.ltl import can_still_hold
 from judge.trace import read_trace
-from judge.verdict import UNSATISFIED
+from judge.verdict import CONTACT, STILL_MOVING, TOO_FAST
 
 MISSIONS_PER_ARENA, LAPS = 5, 2
+REPORT_EVERY = 25  # arenas
 DISTURBED = Disturbance(pose_noise=0.02, delay=0.1, dynamics_error=0.2)
 REAL = Disturbance(pose_noise=0.02, delay=0.1, pose_drift=0.05, pose_jump=0.15, odometry_error=0.05)
 LOST = Disturbance(pose_drift=0.15, report_covariance=True)
@@ -57,7 +59,7 @@ def oracle_grid(content, roadmap):
     grid = oracle.Grid(
         {**content, "bounds": arena.bounds, "obstacles": [], "start": (0, 0)},
         PIXEL,
-        SLACK + roadmap.pose_error,
+        SLACK + roadmap.border_margin - roadmap.margin,
     )
     x, y = PIXEL * (np.indices(grid.code.shape) + 0.5) + np.reshape(arena.bounds[:2], (2, 1, 1))
     grid.free = shapely.contains_xy(arena.floor.buffer(-clearance), x, y)
@@ -71,6 +73,18 @@ def plan_exists(grid, x, y, content, mission):
     gaps = np.where(alike, np.hypot(x - mission.start[0], y - mission.start[1]), np.inf)
     grid.start = np.unravel_index(gaps.argmin(), gaps.shape)
     return gaps.min() < 0.1 and grid.best_kind_of_plan(mission.formula) is not None
+
+
+def judged_faults(arena_file, formula, trace_file, robot, *, patrol):
+    """Return what the judge finds wrong with a run. A patrol must have done just `LAPS` laps.
+
+    With a pose error it may have done more, since a visit that is not as deep as that does not count.
+    """
+    run = arena_file, formula, trace_file, robot.radius, robot.max_speed
+    verdict = judge(*run, laps=LAPS if patrol else None)
+    if patrol and robot.pose_error and (laps := count_laps(verdict.word, recurring_goals(formula))) > LAPS:
+        return judge(*run, laps=laps).faults
+    return verdict.faults
 
 
 def straight_trace(plan, mission, letter):
@@ -132,12 +146,18 @@ class Bench:
         self._folder, self._trace_file = folder, folder / "trace.csv"
 
     def faults(self, trace, run):
-        """Judge a trace. A patrol's laps must be equal, unless interruptions have made them differ."""
         self._trace_file.write_text(trace.csv())
-        robot, patrol = run.roadmap.robot, bool(run.plan.cycle)
-        laps = LAPS if patrol and self.args.interrupted else None
-        files = run.arena_file, run.mission.formula, self._trace_file
-        return judge(*files, robot.radius, robot.max_speed, patrol, laps=laps).faults
+        files, patrol = (run.arena_file, run.mission.formula, self._trace_file), bool(run.plan.cycle)
+        return judged_faults(
+            *files, replace(run.roadmap.robot, pose_error=self.pose_error(run)), patrol=patrol
+        )
+
+    def pose_error(self, run):
+        """Return the most that the pose is said to be off, by the robot file or by the localiser."""
+        return max(run.roadmap.pose_error, 3 * Sensors(self.args.disturbance).reported_deviation)
+
+    def summary(self):
+        return json.dumps({name: round(value) for name, value in sorted(self.counts.items())})
 
     def body_faults(self, run, trace):
         """Check the whole body against the regions, wherever it fits."""
@@ -153,12 +173,10 @@ class Bench:
     def count_wrong_words(self, run, trace, judged, *, succeeded):
         """Count false successes and violations, apart by whether the pose kept within its declared error."""
         word = judge(run.arena_file, run.mission.formula, self._trace_file).word
-        wrong = UNSATISFIED in judged if succeeded else not can_still_hold(run.mission.formula, word)
+        of_word = set(judged) - {CONTACT, TOO_FAST, STILL_MOVING}
+        wrong = bool(of_word) if succeeded else not can_still_hold(run.mission.formula, word)
         errors = np.hypot(*(np.array(trace.rows)[:, -2:] - trace.points).T)
-        declared = max(
-            run.roadmap.pose_error, 3 * self.args.disturbance.pose_drift * (self.args.disturbance is LOST)
-        )
-        where = "within" if errors.max() <= declared else "beyond"
+        where = "within" if errors.max() <= self.pose_error(run) else "beyond"
         self.counts[f"{'false successes' if succeeded else 'violations'} {where} the pose error"] += wrong
 
     def count_interruptions(self, run, **timetables):
@@ -327,6 +345,7 @@ def arguments():
     parser.add_argument(
         "--trust-refusals", action="store_true", help="for a seed whose refusals were checked"
     )
+    parser.add_argument("--first", type=int, default=0, help="the number of the arena to begin with")
     parser.add_argument("--only", metavar="ARENA.MISSION", help="drive one mission, named as in the output")
     parser.add_argument("--keep", metavar="FOLDER", type=Path, help="for the arenas and the last trace")
     return parser
@@ -338,11 +357,13 @@ def measured(args):
     with tempfile.TemporaryDirectory() as folder:
         (folder := args.keep or Path(folder)).mkdir(parents=True, exist_ok=True)
         bench = Bench(args, folder)
-        for number in [int(args.only.partition(".")[0])] if args.only else count():
+        for number in [int(args.only.partition(".")[0])] if args.only else count(args.first):
             if bench.counts["missions"] >= args.missions:
                 break
             bench.arena(number)
-        print(json.dumps({name: round(value) for name, value in sorted(bench.counts.items())}), flush=True)
+            if number % REPORT_EVERY == REPORT_EVERY - 1:
+                print(f"up to arena {number}:", bench.summary(), flush=True)
+        print(bench.summary(), flush=True)
         yield bench
 
 

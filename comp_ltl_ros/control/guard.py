@@ -12,7 +12,7 @@ import shapely
 from comp_ltl_ros.control.controller import CREEPING, is_creeping
 from comp_ltl_ros.control.corridor import Corridor
 from comp_ltl_ros.control.edges import PORTAL, WALL, edge_gaps
-from comp_ltl_ros.control.terrain import SOLID, TOLERANCE
+from comp_ltl_ros.control.terrain import SOLID, TOLERANCE, most_of
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, Command, State, brake, clip, step
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Area, Floats
@@ -76,12 +76,12 @@ class Guard:
         if not (math.isfinite(sum(command)) and state.speed < RUNAWAY * self._robot.max_speed):
             return False
         buffer = BUFFER + 2.5 * hazards.uncertainty + terrain.extra_margin
-        buffer = min(buffer, 0.85 * (terrain.depth - terrain.pose_error))
-        from_borders = buffer + terrain.pose_error
+        buffer = min(buffer, 0.85 * most_of(terrain.margin))
+        from_borders = min(buffer, 0.85 * (terrain.depth - terrain.pose_error)) + terrain.pose_error
         obeyed = step(self._robot, state, command, self._hold)
         corners = [complex(state.x, state.y), *braking_path(self._robot, obeyed, self._weakest)]
         along = np.array([0.0, *accumulate(abs(end - start) for start, end in pairwise(corners))])
-        reach = along[-1] + from_borders
+        reach = along[-1] + max(buffer, from_borders)
         near = terrain.near(state.x, state.y, reach)
         free = shapely.contains_xy(terrain.free, state.x, state.y)
         if free and not len(near) and not len(returns):
@@ -93,7 +93,7 @@ class Guard:
             if not _keeps(to_returns, min(buffer, BUFFER + terrain.extra_margin)):
                 return False
         gaps, roles = np.abs(edge_gaps(terrain.edges.take(near, axis=1), path)), corridor.roles[near]
-        if free and gaps.min(initial=math.inf) >= max(from_borders, SAMPLE_SPACING):
+        if free and gaps.min(initial=math.inf) >= max(buffer, from_borders, SAMPLE_SPACING):
             return True
         solid = terrain.between[near] == SOLID
         to_walls = gaps.min(axis=1, initial=math.inf if free else reach, where=solid)

@@ -7,6 +7,7 @@ from itertools import count, takewhile
 from typing import Protocol
 
 from comp_ltl_ros.world.shapes import Floats
+from comp_ltl_ros.world.work import Stop
 
 
 class LegLike(Protocol):
@@ -16,6 +17,8 @@ class LegLike(Protocol):
     def task(self) -> str: ...
     @property
     def route(self) -> Floats | None: ...
+    @property
+    def stop(self) -> Stop | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,7 @@ class TaskLeg:
 
     task: str
     route: Floats | None = None
+    stop: Stop | None = None  # where the route ends, if the robot is to come to rest just there
 
 
 class LegQueue:

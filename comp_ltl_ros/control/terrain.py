@@ -19,6 +19,11 @@ RETURN_GRID = 0.03  # metres; laser returns are thinned to one in each such squa
 DEPTH_TOLERANCE = 0.015  # metres short of the planned depth at which a cell counts as entered
 
 
+def most_of(margin: float) -> float:
+    """Return the part of a planned margin that the robot must keep. The rest is for steering."""
+    return max(margin - DEPTH_TOLERANCE, 0.7 * margin)
+
+
 class Terrain:
     """Edges as the columns (x, y, dx, dy): solids grown by the robot's radius, and borders between cells.
 
@@ -30,7 +35,7 @@ class Terrain:
         self.radius = roadmap.robot.radius
         self.margin, self.pose_error, self.room = roadmap.margin, roadmap.pose_error, roadmap.room
         self.border_margin = roadmap.border_margin
-        self.depth = max(self.margin - DEPTH_TOLERANCE, 0.7 * self.margin) + self.pose_error
+        self.depth = most_of(self.border_margin - self.pose_error) + self.pose_error
         self.extra_margin = max(self.margin - DEFAULT_MARGIN, 0.0)
         floor = roadmap.arena.floor
         self.free = shapely.simplify(room_for_centre(floor, self.radius - ARC_TOLERANCE), TOLERANCE)
@@ -41,7 +46,7 @@ class Terrain:
         self.edges: Floats = np.ascontiguousarray(np.hstack([solids, borders]))
         self.between: Indices = np.concatenate([np.full(solids.shape[1], SOLID), between])
         # What must be kept from each edge, beyond the margin that the skills have learned to keep.
-        self.widths: Floats = self.extra_margin + self.pose_error * (self.between != SOLID)
+        self.widths: Floats = self.extra_margin + (self.border_margin - self.margin) * (self.between != SOLID)
         self._index = shapely.STRtree(edge_lines(self.edges))
         self.forget_window()
 

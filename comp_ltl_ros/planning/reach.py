@@ -47,7 +47,8 @@ def _cause(roadmap: Roadmap, point: Point, area: Area) -> str:
     arena, margin = roadmap.arena, roadmap.margin
     width = f"the robot ({2 * roadmap.robot.radius:g} m wide, with {margin:g} m of margin on each side)"
 
-    depth = f"{roadmap.border_margin:g} m (the margin{' and the pose_error' * bool(roadmap.pose_error)})"
+    needed_for = "the pose_error and room to steer" if roadmap.pose_error else "the margin"
+    depth = f"{roadmap.border_margin:g} m ({needed_for})"
 
     def meets(other: Area) -> bool:
         return bool(shapely.intersection(area, other).area > 1e-9)

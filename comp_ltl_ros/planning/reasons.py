@@ -154,7 +154,7 @@ class _Case:
         crossed.sort(key=lambda crossing: not any(names & letter for letter in self.strips_of(crossing[0])))
         place, (x, y, *_) = next((crossing for crossing in crossed if spoils(crossing[0])), crossed[0])
         strips = " and ".join(_spell(letter) or "bare floor" for letter in self.strips_of(place))
-        margins = "the margin and the pose_error" if self.roadmap.pose_error else "the margin"
+        margins = "the pose_error and room to steer" if self.roadmap.pose_error else "the margin"
         return (
             f"the way crosses a strip of {strips} near ({x:.1f}, {y:.1f}) "
             f"that is thinner than {2 * self.roadmap.border_margin:g} m (twice {margins})"

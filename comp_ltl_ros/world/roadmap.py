@@ -24,6 +24,7 @@ from comp_ltl_ros.world.taut import Route
 from comp_ltl_ros.world.zones import Zones
 
 DEFAULT_MARGIN = 0.05
+STEERING = 0.6  # of the margin: what the robot needs beyond its pose error to be sure of its side of a border
 WALL_ROOM = 0.15  # metres between the body and anything solid, where there is room
 MAX_CELLS = 20_000
 _BEND_PER_VIEW = 0.5  # radians along a curve between corners that cast sight lines
@@ -109,7 +110,7 @@ def build_roadmap(
     margin = max(float(margin), ONE_BORDER)
     pose_error = robot.pose_error or 0.0
     room = Room(max(WALL_ROOM - margin, pose_error), float(robot.radius)) if roomy else Room()
-    cells, border_margin = Cells(arena), margin + pose_error
+    cells, border_margin = Cells(arena), max(margin, pose_error + STEERING * margin)
     if len(cells.areas) > MAX_CELLS:
         raise LimitError(f"the regions overlap into more than the limit of {MAX_CELLS:,} cells")
     # Simplified before they are intersected, so that no place sticks out of `free`.
