@@ -1,20 +1,24 @@
 """The Python interface: load an arena, plan, simulate and compose. It needs no ROS."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from comp_ltl_ros.errors import Code, InputError, LimitError, MissionError, NoPlanError
 from comp_ltl_ros.logic.algebra import Bounds, compose
 from comp_ltl_ros.logic.formula import parse_task
+from comp_ltl_ros.mission.definition import PATIENCE
+from comp_ltl_ros.mission.request import Request, read_mission, state_at
+from comp_ltl_ros.mission.searching import plan_for
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.planner import DEFAULT_DETOUR, Abstraction, Planner
 from comp_ltl_ros.sim.sensors import UNDISTURBED, Disturbance
 from comp_ltl_ros.world.arena import Arena, load_arena, parse_arena
 from comp_ltl_ros.world.cells import Letter
-from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, build_roadmap, check_start
+from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, build_roadmap
 from comp_ltl_ros.world.robot import Robot, load_robot
+from comp_ltl_ros.world.shapes import Area
 
 if TYPE_CHECKING:
     from comp_ltl_ros.sim.trace import Trace
@@ -38,6 +42,7 @@ __all__ = [
     "load_robot",
     "parse_arena",
     "parse_task",
+    "plan",
     "prepare",
     "simulate",
 ]
@@ -53,6 +58,8 @@ class Drive:
     error: MissionError | None  # None if the mission succeeded
     followed: tuple[Plan, ...] = ()  # each plan as far as the robot followed it
     least_margin: float = 0.0  # metres by which the visits and the avoiding held
+    actions: tuple[str, ...] = ()  # those that were done, in order
+    given_up: tuple[str, ...] = ()  # the wishes that the word does not meet
 
 
 def prepare(
@@ -70,13 +77,33 @@ def prepare(
     return Planner(build_roadmap(arena, robot, margin, roomy=not tight), detour, abstraction)
 
 
+def plan(
+    planner: Planner,
+    formula: str,
+    start: Sequence[float] | None = None,
+    *,
+    within: Iterable[tuple[float, str]] = (),
+    prefer: Iterable[tuple[float, str]] = (),
+    battery: float = 1.0,
+) -> Plan:
+    """Plan a mission with deadlines as (seconds, formula), and wishes as (metres, formula)."""
+    mission = read_mission(planner, Request(formula, 0, tuple(within), tuple(prefer)))
+    return plan_for(planner, mission, state_at(mission, start, battery))
+
+
 def simulate(
     planner: Planner,
     formula: str,
     start: Sequence[float] | None = None,
     *,
     laps: int = 2,
+    within: Iterable[tuple[float, str]] = (),
+    prefer: Iterable[tuple[float, str]] = (),
+    battery: float = 1.0,
     events: Iterable[tuple[float, str, bool]] = (),
+    closings: Iterable[tuple[float, str] | tuple[float, str, Mapping[str, Any] | None]] = (),
+    perform: Callable[[str, Letter], bool] | None = None,
+    patience: float = PATIENCE,
     skills: str | Path | None = None,
     device: str = "auto",
     disturbance: Disturbance = UNDISTURBED,
@@ -85,29 +112,36 @@ def simulate(
 ) -> Drive:
     """Plan a mission and drive it. `events` are changes as (seconds, name, value).
 
+    `closings` are (seconds, name), and for a new region also its shape as in an arena file. `perform` is
+    given each action's name and the labels there once its `seconds` are over, and says whether it succeeded.
+
     Raises a MissionError if the robot cannot set out. What goes wrong after that is the drive's `error`.
     """
     # These bring torch, which planning alone does not need.
-    from comp_ltl_ros.control.follower import Follower
-    from comp_ltl_ros.sim.builtin import Simulator
-    from comp_ltl_ros.sim.mission import EventChange, run_mission
-    from comp_ltl_ros.skills.controller import SkillController
-    from comp_ltl_ros.skills.skill import load_skills
+    from comp_ltl_ros.sim.mission import Closing, Entry, EventChange, run_mission
+    from comp_ltl_ros.sim.placing import place_robot
 
     if laps < 1:
         raise InputError("laps must be 1 or more, since nothing would end a simulated patrol")
-    roadmap, monitor = planner.roadmap, planner.read(formula)
-    follower = Follower(
+    roadmap = planner.roadmap
+    mission = read_mission(planner, Request(formula, laps, tuple(within), tuple(prefer)), patience=patience)
+    timetable: list[Entry] = [EventChange(*change) for change in events]
+    timetable += [
+        Closing(closing[0], closing[1], _new_area(roadmap.arena, *closing[1:])) for closing in closings
+    ]
+    follower, simulator = place_robot(
         roadmap,
-        SkillController(load_skills(roadmap.robot, Path(skills) if skills else None, device), roadmap.robot),
+        start,
+        world=world,
+        disturbance=disturbance,
+        battery=battery,
+        seed=seed,
+        skills=skills,
+        device=device,
     )
-    simulated = world if isinstance(world, Arena) else load_arena(world) if world else roadmap.arena
-    check_start(simulated, roadmap.robot, pose := roadmap.start_pose(start))
-    simulator = Simulator(simulated, roadmap.robot, pose, disturbance=disturbance, seed=seed)
     laser = world is not None or disturbance.blurs_pose
-    timetable = [EventChange(*change) for change in events]
     runner, trace = run_mission(
-        planner, monitor, follower, simulator, laps=laps, timetable=timetable, laser=laser
+        planner, mission, follower, simulator, timetable=timetable, laser=laser, perform=perform
     )
     if runner.first_plan is None:
         raise runner.error or MissionError("the mission ended without a plan")
@@ -118,4 +152,13 @@ def simulate(
         runner.error,
         tuple(runner.followed),
         runner.least_margin.metres,
+        tuple(runner.actions),
+        runner.given_up,
     )
+
+
+def _new_area(arena: Arena, name: str, shape: Mapping[str, Any] | None = None) -> Area | None:
+    """Read the shape of a closing, with the checks that a region in a file gets."""
+    if shape is None:
+        return None
+    return parse_arena({"bounds": list(arena.bounds), "regions": [{**shape, "name": name}]}).regions[0].area

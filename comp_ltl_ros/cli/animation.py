@@ -115,5 +115,8 @@ def _letters(roadmap: Roadmap, trace: Trace) -> Iterator[list[Letter]]:
     """Yield the letters met on the way to each pose."""
     cells, points = roadmap.cells, trace.points
     for step, row in enumerate(trace.rows):
-        events = {event for event, on in zip(trace.events, row[4:-2], strict=True) if on}
-        yield [cells.letters[cell] | events for cell in cells.crossed(points[max(step - 1, 0)], points[step])]
+        true = trace.names_true(row)
+        letters = [
+            cells.letters[cell] | true for cell in cells.crossed(points[max(step - 1, 0)], points[step])
+        ]
+        yield [*letters, letters[-1].difference(trace.actions)]

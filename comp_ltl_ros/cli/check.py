@@ -7,7 +7,7 @@ from comp_ltl_ros.cli.report import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, *options.ARENA, *options.PLANNING, "--plot")
+    options.add(parser, *options.ARENA, *options.PLANNING, *options.TERMS, "--plot")
     parser.add_argument("formula", nargs="?", metavar="FORMULA", help="also check that this has a plan")
 
 
@@ -17,12 +17,19 @@ def execute(args: argparse.Namespace, report: Report) -> None:
 
     session = Session(args, report)
     arena = session.roadmap.arena
-    labels = sorted(arena.propositions.difference(arena.events))
+    labels = sorted(arena.labels)
     report.add(propositions=sorted(arena.propositions), events=arena.events, bounds=arena.bounds)
     report.say(f"arena: {len(arena.regions)} regions on a floor {arena.extent}")
     report.say(f"propositions: {', '.join(labels) or 'none'}")
-    if arena.events:
-        report.say(f"events: {', '.join(arena.events)}")
+    work = {
+        "counters": [counter.name for counter in arena.counters],
+        "offered_actions": [action.name for action in arena.actions],
+        "rules": list(map(str, arena.rules)),
+    }
+    report.add(**work)
+    for title, names in {"events": arena.events, **work}.items():
+        if names:
+            report.say(f"{title.replace('_', ' ')}: {', '.join(names)}")
     warnings = list(arena.warnings)
     if arena.yaw_doubt:
         warnings.append(f"{arena.yaw_doubt}. Until then it is applied, and nodes on a real base do not start")
@@ -40,9 +47,9 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     for region, cause in unreachable:
         report.say(f"unreachable: {region}: {cause}")
     if args.formula is not None:
-        monitor = session.read(args.formula)
+        mission = session.read(args.formula)
         if has_start:
-            session.plan(monitor)
+            session.plan(mission)
     remarks = [f"unreachable: {', '.join(region for region, _ in unreachable)}"] if unreachable else []
     remarks += [] if has_start else ["it has no start, so reach was judged from its largest open area"]
     report.conclude("; ".join(["the arena is valid", *remarks]))

@@ -17,6 +17,13 @@ def number(text: str) -> float:
     return value
 
 
+def amount(text: str) -> float:
+    """Read a finite number that is not negative."""
+    if (value := number(text)) < 0:
+        raise ValueError
+    return value
+
+
 def count(text: str) -> int:
     """Read a whole number that is not negative."""
     if not 0 <= (value := int(text)) < 2**32:
@@ -43,6 +50,24 @@ def file_ending_in(*suffixes: str) -> Any:
         return output_file(text)
 
     return read
+
+
+class AmountAndText(argparse.Action):
+    """Collects the pairs of a repeated option, such as `--within 60 "F dock"`."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, args: argparse.Namespace, values: Any, name: str | None = None
+    ) -> None:
+        try:
+            pair = amount(values[0]), values[1]
+        except ValueError:
+            raise argparse.ArgumentError(self, f"takes a number from 0 up first, not {values[0]}") from None
+        setattr(args, self.dest, (*getattr(args, self.dest), pair))
+
+
+def _pairs(first: str, second: str, meaning: str) -> dict[str, Any]:
+    settings = {"metavar": (first, second), "nargs": 2, "action": AmountAndText, "default": ()}
+    return settings | {"help": f"{meaning}; may be repeated"}
 
 
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -78,6 +103,15 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "default": "cells",
         "help": "the transition system: cells (default), or pruned as in the Comp-LTL paper",
     },
+    "--within": _pairs("SECONDS", "FORMULA", "a part of the mission that must be met by then"),
+    "--prefer": _pairs("METRES", "FORMULA", "a wish that is worth that many metres"),
+    "--close": _pairs("SECONDS", "NAME", "close a region at that time of the run"),
+    "--battery": {
+        "metavar": "F",
+        "type": number,
+        "default": 1.0,
+        "help": "the fraction of the robot's range that is left at the start (default 1)",
+    },
     "--seed": {"metavar": "N", "type": count, "default": 0, "help": "seed of all randomness (default 0)"},
     "--device": {"choices": ("auto", "cpu", "cuda"), "default": "auto", "help": "where the networks run"},
     "--plot": {"metavar": "FILE", "type": file_ending_in(*PICTURE_FORMATS), "help": "write a picture"},
@@ -90,6 +124,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 ARENA = ("arena", "--robot", "--start", "--margin")  # what a `Session` needs
 PLANNING = ("--tight", "--detour", "--abstraction")  # and what it heeds
+TERMS = ("--within", "--prefer", "--battery")  # what `Session.read` and `Session.plan` need
 
 
 def add(parser: argparse.ArgumentParser, *names: str) -> None:

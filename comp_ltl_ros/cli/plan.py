@@ -14,7 +14,7 @@ _DRAWING_SECONDS = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, *options.ARENA, "formula", *options.PLANNING, "--plot")
+    options.add(parser, *options.ARENA, "formula", *options.PLANNING, *options.TERMS, "--plot")
     parser.add_argument(
         "--system",
         metavar="FILE",
@@ -36,7 +36,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     from comp_ltl_ros.planning.deadline import start_deadline
 
     session = Session(args, report)
-    monitor = session.read(args.formula)
+    mission = session.read(args.formula)
     # These come first, since they help most when there is no plan.
     if args.system:
         systems = {"transition system": session.planner.system.digraph}
@@ -46,17 +46,17 @@ def execute(args: argparse.Namespace, report: Report) -> None:
             )
         _write_graph(args.system, export.systems_dot(systems))
     if args.automaton:
-        automaton = build_automaton(monitor.formula, start_deadline(), exact=True)
+        automaton = build_automaton(mission.formula, start_deadline(), exact=True)
         if args.automaton.suffix.lower() == ".hoa":
             write_whole(args.automaton, export.automaton_hoa(automaton))
         else:
             _write_graph(args.automaton, export.automaton_dot(automaton))
 
-    plan = session.plan(monitor)
+    plan = session.plan(mission)
     if args.plot:
         from comp_ltl_ros.cli.plot import plot_run
 
-        plot_run(args.plot, session.roadmap.arena, [plan], title=str(monitor.formula), start=session.start)
+        plot_run(args.plot, session.roadmap.arena, [plan], title=str(mission.formula), start=session.start)
     report.conclude("planned, " + ("proven optimal" if plan.optimal else "not proven optimal"))
 
 

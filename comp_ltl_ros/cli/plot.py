@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,16 @@ from shapely.plotting import patch_from_polygon
 
 from comp_ltl_ros.cli.plot_text import LINE_SPACING, POINTS_PER_INCH, draw_labels, wrap_title
 from comp_ltl_ros.files import write_whole
-from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.palette import region_colours
 from comp_ltl_ros.world.shapes import Area, Floats, polygons
 
 _SOLID, _FLOOR, INK = "#4b5058", "#ece9e2", "#1d2025"
 DRIVEN, _CYCLE, _EARLIER = "#e0451f", "#0b7a55", "#2a5fd0"
+_ACTION = "#7a2fa8"
 _MAX_LABELS = 80
+_ARROW_POINTS = 16
 _LEGEND_COLUMNS, _LEGEND_ROW_INCHES = 5, 0.3
 _TITLE_SIZE = 11  # points
 TEXT_AS_TYPED: Any = {"text.parse_math": False, "text.usetex": False}
@@ -86,6 +89,7 @@ def arena_axes(arena: Arena, title: str = "") -> Axes:
         # A narrow arena leaves the figure empty on its right, and labels may go there.
         room = (left - rim, bottom - rim, (left + right + width / inches_per_metre) / 2, top + rim)
         draw_labels(axes, labelled, room, inches_per_metre * POINTS_PER_INCH, INK)
+    _draw_stops(axes, arena)
     return axes
 
 
@@ -100,6 +104,38 @@ def draw_plans(axes: Axes, plans: Sequence[Plan]) -> None:
             route = np.concatenate([leg.route for leg in legs])
             axes.plot(*route.T, "--", color=colour, linewidth=1.2, label=label, zorder=4.5)
             axes.plot(*np.array([leg.route[-1] for leg in legs]).T, ".", color=colour, zorder=4.5)
+    _draw_actions(axes, [leg for plan in plans for leg in plan.legs])
+
+
+def _draw_stops(axes: Axes, arena: Arena) -> None:
+    """Mark each stop, with an arrow if the robot must face a way there."""
+    stops = [region.stop for region in arena.regions if region.stop]
+    if stops:
+        xs, ys, _ = zip(*stops, strict=True)
+        axes.plot(xs, ys, "o", color=INK, markerfacecolor="white", markersize=6, label="stop", zorder=5)
+    for x, y, yaw in stops:
+        if yaw is not None:
+            tip = _ARROW_POINTS * math.cos(yaw), _ARROW_POINTS * math.sin(yaw)
+            arrow = {"arrowstyle": "<|-", "color": INK, "shrinkA": 0, "mutation_scale": 8}
+            axes.annotate("", (x, y), tip, textcoords="offset points", arrowprops=arrow, zorder=5)
+
+
+def _draw_actions(axes: Axes, legs: Sequence[Leg]) -> None:
+    """Name the actions where they are done, each with the numbers of its turns."""
+    turns: dict[tuple[float, float], dict[str, list[str]]] = {}
+    done = ((leg.route[-1], action) for leg in legs for action in leg.actions)
+    for turn, ((x, y), action) in enumerate(done, 1):
+        turns.setdefault((round(x, 1), round(y, 1)), {}).setdefault(action, []).append(str(turn))
+    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
+    for point, actions in turns.items() if len(turns) <= _MAX_LABELS else ():
+        lines = (
+            f"{action} {textwrap.shorten(', '.join(own), 24, placeholder=' ...')}"
+            for action, own in actions.items()
+        )
+        text = axes.annotate("\n".join(lines), point, (0, -8), textcoords="offset points", bbox=box, zorder=7)
+        text.set(
+            color=_ACTION, fontsize=8, horizontalalignment="center", verticalalignment="top", in_layout=False
+        )
 
 
 def _add_legend(axes: Axes) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, *options.ARENA, "formula", *options.PLANNING)
+    options.add(parser, *options.ARENA, "formula", *options.PLANNING, *options.TERMS, "--close")
     parser.add_argument(
         "--laps", metavar="N", type=options.count, default=2, help="laps of a patrol (default 2)"
     )
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--patience",
         metavar="S",
-        type=amount,
+        type=options.amount,
         default=300.0,
         help="seconds to wait for an event (default 300)",
     )
@@ -62,49 +62,44 @@ def add_driving_arguments(parser: argparse.ArgumentParser) -> None:
         ("--odometry-error", "F", "fraction by which the reported speeds are too high"),
         ("--delay", "S", "time that the simulated robot takes to obey"),
     ):
-        parser.add_argument(name, metavar=metavar, type=amount, default=0.0, help=f"{meaning} (default 0)")
+        parser.add_argument(
+            name, metavar=metavar, type=options.amount, default=0.0, help=f"{meaning} (default 0)"
+        )
     parser.add_argument("--report-covariance", action="store_true", help="have it report its noise and drift")
     parser.add_argument(
         "--world", metavar="FILE", help="the arena to simulate, if it is not the one planned in"
     )
 
 
-def amount(text: str) -> float:
-    """Read a finite number that is not negative."""
-    if (value := options.number(text)) < 0:
-        raise ValueError
-    return value
-
-
 def execute(args: argparse.Namespace, report: Report) -> None:
-    from comp_ltl_ros.cli.session import Session, describe
-    from comp_ltl_ros.sim.mission import run_mission
+    from comp_ltl_ros.cli.session import Session, describe, tell_given_up
+    from comp_ltl_ros.sim.mission import Closing, run_mission
     from comp_ltl_ros.world.cells import spell
 
     if args.laps == 0:
         raise InputError("--laps must be 1 or more, since nothing would end a simulated patrol")
     session = Session(args, report)
-    monitor = session.read(args.formula)
-    timetable = [_event_change(entry, session.roadmap.arena.events) for entry in args.event]
+    mission = session.read(args.formula, args.laps, args.patience)
+    changes = [_event_change(entry, session.roadmap.arena.events) for entry in args.event]
     follower, simulator = prepare(session, args)
     with announced("driving"):
         runner, trace = run_mission(
             session.planner,
-            monitor,
+            mission,
             follower,
             simulator,
-            laps=args.laps,
-            timetable=timetable,
-            patience=args.patience,
+            timetable=[*changes, *(Closing(*closing) for closing in args.close)],
             laser=bool(args.unmapped or args.world or simulator.disturbance.blurs_pose),
             planning=session.planning,
         )
     if runner.first_plan is not None:
         describe(runner.followed, report)
         report.say(f"word: {' '.join(map(spell, runner.word))}")
+        tell_given_up(runner.given_up, report)
+        report.add(actions=runner.actions, estimated_seconds=runner.first_plan.estimated_seconds)
     report.add(word=[sorted(letter) for letter in runner.word], least_margin=runner.least_margin.metres)
     driven = write_up(
-        args, report, follower, simulator, trace, runner.followed, str(monitor.formula), monitor
+        args, report, follower, simulator, trace, runner.followed, str(mission.formula), mission.monitor
     )
     if runner.error is not None:
         raise runner.error
@@ -116,30 +111,23 @@ def prepare(
     session: "Session", args: argparse.Namespace, tasks: "TaskSet | None" = None
 ) -> tuple["Follower", "Simulator"]:
     """Put a simulated robot at the start."""
-    import shapely
-
-    from comp_ltl_ros.control.follower import Follower
     from comp_ltl_ros.logic.graded import BOOLEAN
-    from comp_ltl_ros.sim.builtin import Simulator
+    from comp_ltl_ros.sim.placing import place_robot
     from comp_ltl_ros.sim.sensors import Disturbance
-    from comp_ltl_ros.skills.controller import SkillController
-    from comp_ltl_ros.skills.skill import load_skills
-    from comp_ltl_ros.world.arena import load_arena
-    from comp_ltl_ros.world.roadmap import check_start
 
-    roadmap = session.roadmap
     errors = {field.name for field in fields(Disturbance)}
-    disturbance = Disturbance(**{name: value for name, value in vars(args).items() if name in errors})
-    world = load_arena(args.world) if args.world else roadmap.arena
-    check_start(world, roadmap.robot, session.start)
-    boxes = _unmapped_boxes(args)
-    if shapely.dwithin(boxes, shapely.points(session.start[:2]), roadmap.robot.radius).any():
-        raise InputError("an --unmapped box stands where the robot is to start")
-    simulator = Simulator(
-        world, roadmap.robot, session.start, disturbance=disturbance, unmapped=boxes, seed=args.seed
+    return place_robot(
+        session.roadmap,
+        args.start,
+        world=args.world,
+        unmapped=_unmapped_boxes(args),
+        disturbance=Disturbance(**{name: value for name, value in vars(args).items() if name in errors}),
+        battery=getattr(args, "battery", 1.0),
+        seed=args.seed,
+        skills=args.skills,
+        device=args.device,
+        tasks=tasks or BOOLEAN,
     )
-    skills = load_skills(roadmap.robot, args.skills, args.device)
-    return Follower(roadmap, SkillController(skills, roadmap.robot), tasks=tasks or BOOLEAN), simulator
 
 
 @announced("writing the results")
@@ -192,7 +180,7 @@ def _event_change(entry: list[str], events: tuple[str, ...]) -> "EventChange":
 
     seconds, name, value = entry
     try:
-        change = EventChange(amount(seconds), name, bool(("off", "on").index(value.lower())))
+        change = EventChange(options.amount(seconds), name, bool(("off", "on").index(value.lower())))
     except ValueError:
         raise InputError(
             f"--event takes seconds, a name and on or off, not {seconds} {name} {value}"

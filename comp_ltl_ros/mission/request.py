@@ -1,7 +1,7 @@
 """From what a user asks for to a mission and its first state."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from comp_ltl_ros.errors import InputError, LimitError
@@ -12,6 +12,7 @@ from comp_ltl_ros.mission.progress import Intent, begin
 from comp_ltl_ros.mission.state import MissionState, Phase
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.world.cells import Letter
+from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.work import Counts
 
 MAX_EXTRAS = 100  # deadlines, wishes and added formulas of one mission
@@ -75,12 +76,28 @@ def first_state(
     `acting` is an action that the last mission left open. This one waits for its outcome: from the server if
     it `awaits_answer`, and otherwise from the user.
     """
-    if not 0 <= battery <= 1:
-        raise InputError(f"the battery is a fraction from 0 to 1, not {battery:g}")
     progress = replace(begin(mission, letter, point, time, counts), acting=acting)
     phase = Phase.PLANNING if acting is None else Phase.ACTING if awaits_answer else Phase.UNSURE
     progress = with_deadlines_met(mission, progress, time)
     return MissionState(progress, point, time, phase, battery=battery, awaits_answer=phase is Phase.ACTING)
+
+
+def state_at(mission: Mission, point: Sequence[float] | None = None, battery: float = 1.0) -> MissionState:
+    """Begin a mission that has no labeler, at a point or else at the arena's start. No event is on."""
+    roadmap = mission.roadmap
+    check_battery(roadmap.robot, battery)
+    x, y, _ = roadmap.start_pose(point)
+    return first_state(
+        mission, roadmap.cells.letters[roadmap.cells.locate((x, y))], (x, y), 0.0, battery=battery
+    )
+
+
+def check_battery(robot: Robot, fraction: float) -> None:
+    """Raise an InputError unless a user may give this as the battery at the start."""
+    if not 0 <= fraction <= 1:
+        raise InputError(f"the battery is a fraction from 0 to 1, not {fraction:g}")
+    if fraction < 1 and not robot.range:
+        raise InputError("a battery needs a robot file with a `range`, the metres that a full one lasts")
 
 
 def _parts(planner: Planner, request: Request, cancelled: Callable[[], bool] | None) -> list[Part]:

@@ -247,7 +247,8 @@ def followed_part(itinerary: Itinerary, labels: Letter, point: Point) -> Plan:
     elif isinstance(leg, Leg) and (metres := _along(leg.route, point)) > AT_START:
         task = leg.task if labels == leg.letter and leg.rests else legs[-1].task if legs else "true"
         legs += (Leg(task, labels, _part_of(leg.route, 0, metres)),)
-    return Plan(legs, optimal=plan.optimal, waits_for=plan.waits_for if isinstance(leg, Wait) else ())
+    waits_for = plan.waits_for if isinstance(leg, Wait) else ()
+    return Plan(legs, optimal=plan.optimal, waits_for=waits_for, estimated_seconds=plan.estimated_seconds)
 
 
 def _tail_of_last_leg(itinerary: Itinerary, point: Point) -> Floats | None:

@@ -33,10 +33,12 @@ class Simulator:
         disturbance: Disturbance = UNDISTURBED,
         unmapped: Sequence[Area] = (),
         seed: int = 0,
+        battery: float = 1.0,
     ) -> None:
         self.time = 0.0
         self.state = State(*pose)  # the truth; assign to it to move the robot by hand
         self.touched = False  # whether the robot has ever run into something
+        self.battery = battery  # the fraction that is left; only a robot with a range uses it up
         self.disturbance = disturbance
         self._random = np.random.default_rng(seed)
         linear, angular = (1 + disturbance.dynamics_error * self._random.choice([-1, 1], 2)).tolist()
@@ -53,6 +55,11 @@ class Simulator:
         shapely.prepare(self._walls)
         self._sides = outline_edges(floor)
         self._index = shapely.STRtree(edge_lines(self._sides))
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether the battery has run out, so that the robot obeys no command."""
+        return bool(self._robot.range) and self.battery <= 0
 
     def step(self, command: Command | None, dt: float) -> None:
         """Advance by `dt` seconds. Without a command the robot brakes."""
@@ -87,11 +94,13 @@ class Simulator:
         if time - self.time < 1e-9:
             return
         before = self.state
-        command = brake(self._robot, before) if self._command is None else self._command
+        command = brake(self._robot, before) if self._command is None or self.is_flat else self._command
         after = step(self._robot, before, command, time - self.time)
         if self._runs_into_wall(before, after):
             self.touched = True
             after = after._replace(x=before.x, y=before.y, vx=0.0, vy=0.0)
+        if self._robot.range:
+            self.battery = max(self.battery - math.dist(before[:2], after[:2]) / self._robot.range, 0.0)
         self.time, self.state = time, after
 
     def _runs_into_wall(self, before: State, after: State) -> bool:
