@@ -7,10 +7,9 @@ from comp_ltl_ros.mission.decision import Decision
 from comp_ltl_ros.mission.doubt import sure_labels
 from comp_ltl_ros.mission.progress import after_rest
 from comp_ltl_ros.mission.state import MissionState
-from comp_ltl_ros.world.work import Stop
+from comp_ltl_ros.world.work import STOP_ANGLE, STOP_DISTANCE, Stop
 
 DISTURBED = 0.05  # metres from where it came to rest, at which a robot counts as being moved
-STOP_DISTANCE, STOP_ANGLE = 0.05, 0.1  # metres and radians within which a robot is at a stop
 
 
 def is_at(state: MissionState, stop: Stop | None) -> bool:

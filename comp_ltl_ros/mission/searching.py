@@ -29,19 +29,12 @@ def plan_for(planner: Planner, mission: Mission, state: MissionState, cancelled:
         return planner.plan(monitor, state.point, cancelled, patrol=patrol, terms=terms)
 
     try:
-        plan = search(terms)
+        return search(terms)
     except NoPlanError:
         if state.barred:
             search(replace(terms, barred=frozenset()))  # raises the cause, unless that is the failures
             raise _no_other_way(state.barred[-1]) from None
         raise
-    stops = progress.inside & mission.stops
-    if state.plans and stops and not (plan.legs or plan.waits_for or stops & progress.served):
-        # A mission that was upset on its way to the final stop still makes that.
-        innermost = min(stops, key=lambda number: mission.regions[number].area.area)
-        with suppress(NoPlanError):
-            return search(replace(terms, owed_stops=frozenset([innermost])))
-    return plan
 
 
 def next_plan(planner: Planner, mission: Mission, state: MissionState, cancelled: Cancelled = None) -> Plan:
