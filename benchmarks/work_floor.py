@@ -61,8 +61,9 @@ class Floor:
     `drives`, `crossings`, `rests` and `actions` hold the numbers of each place's links.
     """
 
-    def __init__(self, site, top_speed=1.0):
-        self.site, self.top_speed = site, top_speed
+    def __init__(self, site, starts=(), top_speed=1.0):
+        """Each of `starts` becomes a node, so that an action can be done there without a move."""
+        self.site, self.top_speed, self._starts = site, top_speed, np.reshape(starts, (-1, 2))
         self._free = floor_of(site).buffer(-RADIUS - MARGIN, quad_segs=4)
         shapes, room = [shape(region) for region in site["regions"]], shapely.box(*site["bounds"])
         borders = shapely.union_all(shapely.boundary([room, *shapes]), grid_size=1e-6)
@@ -132,7 +133,8 @@ class Floor:
             for number, entry in entries.items()
             if "stop" in entry and area.covers(shapely.Point(entry["stop"][:2]))
         }
-        nodes = np.vstack([*inward, grid[on_border], *stops.values()])
+        starts = self._starts[shapely.intersects_xy(area, *self._starts.T)]
+        nodes = np.vstack([*inward, grid[on_border], starts, *stops.values()])
         slowness = max([1, *(self.top_speed / e.get("max_speed", np.inf) for e in entries.values())])
         cost = max([1, *(entry.get("cost", 1) for entry in entries.values())])
         yaws = np.array([entry["one_way"] for entry in entries.values() if "one_way" in entry])
