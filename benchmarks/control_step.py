@@ -13,7 +13,8 @@ import shapely
 import yaml
 
 from benchmarks.large_map import write_large_map
-from comp_ltl_ros.control.follower import PERIOD, Follower, Status
+from comp_ltl_ros.control.controller import PERIOD
+from comp_ltl_ros.control.follower import Follower, Status
 from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.sim.builtin import Simulator
 from comp_ltl_ros.skills.controller import SkillController

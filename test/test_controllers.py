@@ -8,7 +8,8 @@ import pytest
 import shapely
 
 from benchmarks import oracle
-from comp_ltl_ros.control.follower import PERIOD, Follower, Status
+from comp_ltl_ros.control.controller import PERIOD
+from comp_ltl_ros.control.follower import Follower, Status
 from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.control.pursuit import PurePursuit
 from comp_ltl_ros.errors import Code

@@ -13,8 +13,9 @@ import torch
 from benchmarks import missions, oracle
 from comp_ltl_ros.cli.main import main
 from comp_ltl_ros.control.arrival import Arrival, ArrivalChecker
+from comp_ltl_ros.control.controller import PERIOD
 from comp_ltl_ros.control.corridor import lay_corridor
-from comp_ltl_ros.control.follower import PERIOD, Follower, Status
+from comp_ltl_ros.control.follower import Follower, Status
 from comp_ltl_ros.control.guard import Guard, Hazards
 from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.control.terrain import Terrain

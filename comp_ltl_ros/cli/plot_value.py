@@ -17,7 +17,8 @@ from comp_ltl_ros.cli.plot import DRIVEN, INK, TEXT_AS_TYPED, arena_axes, save
 from comp_ltl_ros.cli.report import PATIENCE
 from comp_ltl_ros.control.attempt import Attempt
 from comp_ltl_ros.control.choice import choose
-from comp_ltl_ros.control.follower import PERIOD, Follower
+from comp_ltl_ros.control.controller import PERIOD
+from comp_ltl_ros.control.follower import Follower
 from comp_ltl_ros.control.goals import Goals
 from comp_ltl_ros.control.guard import Hazards
 from comp_ltl_ros.control.terrain import terrain_of

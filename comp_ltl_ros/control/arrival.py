@@ -8,7 +8,7 @@ import shapely
 
 from comp_ltl_ros.control.corridor import Corridor
 from comp_ltl_ros.control.edges import PORTAL
-from comp_ltl_ros.control.guard import BUFFER, braking_path
+from comp_ltl_ros.control.guard import BUFFER, resting_point
 from comp_ltl_ros.control.progress import MAX_DEVIATION
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.robot import Robot
@@ -63,7 +63,7 @@ class ArrivalChecker:
     def _stops_at_goal(self, corridor: Corridor, state: State, uncertainty: float) -> bool:
         if state.speed > self._limits.max_speed:  # being pushed
             return False
-        miss = braking_path(self._limits, state)[-1] - complex(*corridor.samples[:, corridor.goal])
+        miss = resting_point(self._limits, state) - complex(*corridor.samples[:, corridor.goal])
         return abs(miss) < GOAL_TOLERANCE + uncertainty
 
     def _slips_out(self, corridor: Corridor, state: State, in_target: bool, uncertainty: float) -> bool:

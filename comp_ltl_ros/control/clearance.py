@@ -1,4 +1,4 @@
-"""The room that a planned path keeps, which the robot should keep too, and slowing down where it has none."""
+"""The room that a planned path keeps, which the robot should keep too, and slowing down where it must."""
 
 import math
 
@@ -7,7 +7,7 @@ import shapely
 
 from comp_ltl_ros.control.edges import edge_gaps
 from comp_ltl_ros.control.terrain import SOLID, Terrain
-from comp_ltl_ros.world.dynamics import Command, State, clip, drag
+from comp_ltl_ros.world.dynamics import Command, State, clip, drag, shorten, sideways_speed
 from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Floats, Indices
@@ -22,6 +22,8 @@ NARROW = 0.25  # of the room wanted; a path that lacks more than this is in a na
 SLOWEST = 0.5  # of top speed, where a path has no room beyond its margins
 NARROW_LENGTH = 0.1  # metres before and after a narrow, over which the robot is slow
 SPEED_TIME = 0.15  # seconds in which a force drive is brought to the speed allowed
+UNDER_LIMIT = 0.97  # the share of a speed limit that the robot drives at
+LIMIT_LEAD = 0.15  # seconds before a speed limit at which the robot is to be down to it
 NO_NARROWS = np.zeros((0, 2))
 
 
@@ -62,12 +64,21 @@ def speed_allowed(limits: Robot, metres_to_narrows: Floats, lacking: Floats) -> 
     return math.sqrt(squared.min(initial=math.inf, where=metres_to_narrows > -NARROW_LENGTH))
 
 
+def speed_within_limits(
+    limits: Robot, speed: float, metres_ahead: Floats, speed_limits: Floats, speed_error: float
+) -> float:
+    """Return the speed from which half braking meets each of the speed limits ahead in good time."""
+    within = np.maximum(UNDER_LIMIT * speed_limits - 2 * speed_error, speed_limits / 2)
+    metres = (metres_ahead - speed * LIMIT_LEAD).clip(0)
+    return math.sqrt((within**2 + limits.max_acceleration * metres).min())
+
+
 def slowed(limits: Robot, state: State, command: Command, speed: float) -> Command:
     """Return a command that steers as the given one does, but keeps to a speed."""
     if speed >= limits.max_speed:
         return command
     if limits.drive == "differential":
-        share = speed / max(abs(command[0]), speed)
+        share = speed / max(math.hypot(command[0], sideways_speed(limits, command)), speed)
         return command[0] * share, command[1], *(value * share for value in command[2:])
     most = clip(drag(limits) * state.speed + (speed - state.speed) / SPEED_TIME, limits.max_acceleration)
     forward = complex(state.vx, state.vy) / (state.speed + 1e-9)
@@ -76,4 +87,8 @@ def slowed(limits: Robot, state: State, command: Command, speed: float) -> Comma
         return (most * along if command[0] * along > most else command[0]), command[1]
     force = complex(command[0], command[1])
     force -= forward * max((force * forward.conjugate()).real - most, 0.0)
+    # A force across the way adds speed too.
+    force = complex(*shorten(force.real, force.imag, limits.max_acceleration))
+    later = state.speed * forward * (1 - drag(limits) * SPEED_TIME) + force * SPEED_TIME
+    force -= later * max(1 - speed / (abs(later) + 1e-9), 0.0) / SPEED_TIME
     return force.real, force.imag

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from comp_ltl_ros.control.tracker import PathTracker
+from comp_ltl_ros.control.traffic import NO_MARKS, Marks
 from comp_ltl_ros.world.dynamics import Command, State
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Area, Floats
 
+PERIOD = 0.05  # seconds between control steps
 CREEPING = 0.1  # of top speed; below it, braking changes next to nothing
 
 
@@ -18,6 +20,7 @@ class Scene(NamedTuple):
     entered: list[bool]  # for each corridor, whether the robot is through its portal
     obstacles: Area | None = None  # those that only the laser sees, grown by the robot's radius
     extra_clearance: float = 0.0  # metres that recovery asks to add to the usual clearance; may be negative
+    marks: Marks = NO_MARKS
 
 
 class Controller(Protocol):

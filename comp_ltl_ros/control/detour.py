@@ -3,8 +3,9 @@
 import numpy as np
 import shapely
 
-from comp_ltl_ros.control.corridor import PREVIEW, Corridor
+from comp_ltl_ros.control.corridor import PREVIEW, SPACING, Corridor
 from comp_ltl_ros.control.edges import WALL
+from comp_ltl_ros.control.traffic import NO_MARKS
 from comp_ltl_ros.world.rays import edge_lines
 from comp_ltl_ros.world.shapes import Area, Floats, path_length
 
@@ -52,4 +53,6 @@ def _is_clear(corridor: Corridor, side: Floats, obstacles: Area, clear: float) -
     things = [obstacles, *edge_lines(terrain.edges[:, near[corridor.roles[near] == WALL]])]
     wanted = np.minimum(shapely.distance(things, start), clear).clip(1e-6) - 1e-9
     stays_in_cell = corridor.areas[0].covers(line)
+    if terrain.traffic.goes_back(shapely.get_coordinates(line.segmentize(SPACING)) @ [1, 1j], NO_MARKS):
+        return False
     return bool(stays_in_cell and (shapely.distance(things, line) >= wanted).all())

@@ -8,7 +8,7 @@ import numpy as np
 
 from comp_ltl_ros.control.attempt import Attempt, Verdict
 from comp_ltl_ros.control.choice import choose
-from comp_ltl_ros.control.controller import Controller
+from comp_ltl_ros.control.controller import PERIOD, Controller
 from comp_ltl_ros.control.edges import edge_gaps
 from comp_ltl_ros.control.estimator import OUTLIER, PoseFilter
 from comp_ltl_ros.control.goals import Goals, best_goals, goals_after_failure, is_met, planned_goal
@@ -17,6 +17,7 @@ from comp_ltl_ros.control.lag import Predictor
 from comp_ltl_ros.control.legs import LegLike, LegQueue
 from comp_ltl_ros.control.rest import Brakes
 from comp_ltl_ros.control.terrain import terrain_of
+from comp_ltl_ros.control.traffic import NO_MARKS
 from comp_ltl_ros.errors import MissionError, NoPlanError
 from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.logic.graded import BOOLEAN, TaskSet
@@ -24,8 +25,8 @@ from comp_ltl_ros.world.dynamics import Command, State
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.scan import Scan, unmapped
 from comp_ltl_ros.world.shapes import Floats, Point, path_length
+from comp_ltl_ros.world.work import Stop
 
-PERIOD = 0.05  # seconds between control steps
 MAX_RETRIES = 4  # new paths on one leg
 MAX_STALLS = 2  # on one leg; after the first, a new path is tried
 
@@ -68,7 +69,7 @@ class Follower:
         self._guard = Guard(roadmap.robot, period, controller.limits) if guarded else None
         self.poses = PoseFilter(roadmap.pose_error, roadmap.arena.floor)
         self._predictor, self._brakes = Predictor(roadmap.robot, period), Brakes(roadmap.robot)
-        self._random = np.random.default_rng(0)
+        self._random, self._marks = np.random.default_rng(0), NO_MARKS
         self._rest_of_path = NO_RETURNS  # of the last leg, if that was done well before its end
         self._came_from: int | None = None  # the cell that the last leg has left
         self._crossing_floor = False  # on the way to a goal that is no neighbour
@@ -97,7 +98,7 @@ class Follower:
     def use(self, roadmap: Roadmap) -> None:
         """Halt, and drive on another roadmap for the same robot from now on."""
         self.halt()
-        self.roadmap, self._terrain = roadmap, terrain_of(roadmap)
+        self.roadmap, self._terrain, self._marks = roadmap, terrain_of(roadmap), NO_MARKS
 
     def start(self, prefix: Sequence[LegLike], cycle: Sequence[LegLike] = (), laps: int = 1) -> None:
         """Drive the prefix, then the cycle `laps` times (0: for ever), then come to rest."""
@@ -139,11 +140,13 @@ class Follower:
         """
         state = self._predictor.predict(self.poses.corrected(sensed))
         self._brakes.note(time, sensed)
+        if self._terrain.traffic:
+            self._marks = self._terrain.traffic.marks_at(complex(state.x, state.y), self._marks)
         command = None
         if self.status is Status.DRIVING and self._ending is None:
-            command = self._drive(
-                time, state, Hazards(NO_RETURNS if returns is None else returns, self.poses.error)
-            )
+            seen = NO_RETURNS if returns is None else returns
+            hazards = Hazards(seen, self.poses.error, self._predictor.speed_error, self._marks)
+            command = self._drive(time, state, hazards)
         if self.status is Status.DRIVING and self._ending and self._brakes.at_rest:
             self.status = self._ending
         command = command or self._brakes.command(state)
@@ -153,6 +156,11 @@ class Follower:
     def obstacles_among(self, returns: Floats) -> Floats:
         """Return those of the laser's (k, 2) points that neither the map nor the pose's error explains."""
         return unmapped(self.roadmap.arena.floor, returns, OUTLIER * self.poses.error)
+
+    @property
+    def _stop(self) -> Stop | None:
+        leg = self._queue.legs[self._queue.index]
+        return None if leg.route is None else leg.stop
 
     def _drive(self, time: float, state: State, hazards: Hazards) -> Command | None:
         """Return the guarded command, or None to brake."""
@@ -172,6 +180,8 @@ class Follower:
             if verdict is Verdict.OFF_COURSE:
                 # Brake, and report BLOCKED only if still off course at rest: the delay estimate may be wrong.
                 self._ending = Status.BLOCKED if self._brakes.is_still else None
+                return None
+            if verdict is Verdict.DONE and self._stop is not None and not self._brakes.at_rest:
                 return None
             self._end_attempt(verdict)
         return None
@@ -203,6 +213,7 @@ class Follower:
                 time=time,
                 uncertainty=self.poses.error,
                 behind=self._came_from,
+                stop=self._stop,
             )
         elif path is None:  # the task is best met by staying
             self._end_attempt(Verdict.DONE)
@@ -214,7 +225,7 @@ class Follower:
             raise NoPlanError(f"the route given for {task} ends in a place that does not satisfy it")
         # No goal is worth more than the planned one, so the others matter only once its path is lost.
         if self._retries:
-            return goals_after_failure(self.roadmap, task, path, point)
+            return goals_after_failure(self.roadmap, task, path, point, to_stop=self._stop is not None)
         return planned_goal(self.roadmap, task, path)
 
     def _end_attempt(self, verdict: Verdict) -> None:

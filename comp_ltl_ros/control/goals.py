@@ -67,13 +67,15 @@ def best_goals(roadmap: Roadmap, task: Formula, point: Point, planned: Floats | 
     return rank_goals(roadmap, BOOLEAN, task, Ways(roadmap, point), planned)
 
 
-def goals_after_failure(roadmap: Roadmap, task: Formula, path: Floats, point: Point) -> Goals | None:
+def goals_after_failure(
+    roadmap: Roadmap, task: Formula, path: Floats, point: Point, *, to_stop: bool = False
+) -> Goals | None:
     """Return the goals of a planned leg from a point at which the robot stalled or lost the leg's path."""
     terrain, cell = terrain_of(roadmap), roadmap.cells.locate(point)
     crossing = find_crossing(terrain, path)
     if len(crossing.cells) == 2 and cell == crossing.cells[-1]:  # it only has to get deep enough
         return planned_goal(roadmap, task, path)
-    if len(crossing.cells) == 2 and not roadmap.roomy:
+    if len(crossing.cells) == 2 and not (roadmap.roomy or to_stop or terrain.traffic):
         return best_goals(roadmap, task, point, path[-1])
 
     # The roadmap has no other goal that is deep, ends an approach or lies over strips. So rejoin the path.

@@ -13,6 +13,7 @@ from comp_ltl_ros.control.controller import CREEPING, is_creeping
 from comp_ltl_ros.control.corridor import Corridor
 from comp_ltl_ros.control.edges import PORTAL, WALL, edge_gaps
 from comp_ltl_ros.control.terrain import SOLID, TOLERANCE, most_of
+from comp_ltl_ros.control.traffic import NO_MARKS, SAMPLE_SPACING, Marks
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, Command, State, brake, clip, step
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Area, Floats
@@ -23,7 +24,6 @@ LATENESS = 0.03  # seconds by which the next command may be late
 BRAKING_STEP = 0.08  # seconds
 GRAZE = 0.008  # metres; a path that comes this near to the portal must go through it
 RUNAWAY = 2.0  # top speeds; a robot reported as faster is being pushed, or its odometry is wrong
-SAMPLE_SPACING = 0.01  # metres along a braking path
 NO_RETURNS = np.zeros((0, 2))
 _ROUNDING = 1e-9
 
@@ -33,6 +33,8 @@ class Hazards(NamedTuple):
 
     returns: Floats = NO_RETURNS  # the laser's (k, 2) points
     uncertainty: float = 0.0  # the standard deviation of the robot's position
+    speed_error: float = 0.0  # m/s by which its speed may stray from the one commanded
+    marks: Marks = NO_MARKS
 
     def within(self, reach: float, state: State) -> "Hazards":
         """Return the same without what is out of the robot's reach."""
@@ -42,7 +44,7 @@ class Hazards(NamedTuple):
 
 
 class Guard:
-    """Checks braking paths against solids, laser returns and the order of a corridor's cells.
+    """Checks braking paths against solids, laser returns, the site's traffic rules and a corridor's cells.
 
     It knows nothing of the controller but the `limits` that it drives within, which default to the robot's.
     """
@@ -79,7 +81,10 @@ class Guard:
         buffer = min(buffer, 0.85 * most_of(terrain.margin))
         from_borders = min(buffer, 0.85 * (terrain.depth - terrain.pose_error)) + terrain.pose_error
         obeyed = step(self._robot, state, command, self._hold)
-        corners = [complex(state.x, state.y), *braking_path(self._robot, obeyed, self._weakest)]
+        states = [state, *braking_states(self._robot, obeyed, self._weakest)]
+        if terrain.traffic and not terrain.traffic.allows(states, hazards.marks):
+            return False
+        corners = [complex(passed.x, passed.y) for passed in states]
         along = np.array([0.0, *accumulate(abs(end - start) for start, end in pairwise(corners))])
         reach = along[-1] + max(buffer, from_borders)
         near = terrain.near(state.x, state.y, reach)
@@ -125,13 +130,18 @@ class Guard:
             yield 0.0, command[1]
 
 
-def braking_path(robot: Robot, state: State, actual: Robot | None = None) -> list[complex]:
-    """Return the points passed while braking to rest, by a robot that may have other limits than modelled."""
-    points = [complex(state.x, state.y)]
+def braking_states(robot: Robot, state: State, actual: Robot) -> list[State]:
+    """Return the states passed while braking to rest, by a robot that may have other limits than modelled."""
+    states = [state]
     while state.speed > STOPPED_SPEED:
-        state = step(actual or robot, state, brake(robot, state), BRAKING_STEP)
-        points.append(complex(state.x, state.y))
-    return points
+        states.append(state := step(actual, state, brake(robot, state), BRAKING_STEP))
+    return states
+
+
+def resting_point(robot: Robot, state: State) -> complex:
+    """Return where a robot comes to rest if it brakes now."""
+    last = braking_states(robot, state, robot)[-1]
+    return complex(last.x, last.y)
 
 
 def _enters_in_order(corridor: Corridor, path: np.ndarray, to_portal: Floats, buffer: float) -> bool:

@@ -33,6 +33,13 @@ class Predictor:
             state = step(self._robot, state, self._sent[lag], self._period)
         return state
 
+    @property
+    def speed_error(self) -> float:
+        """The m/s by which the speed has lately strayed from the model's. Wheels keep to their command."""
+        if self._robot.drive == "differential":
+            return 0.0
+        return self._robot.max_acceleration * math.sqrt((1 - EVIDENCE_KEPT) * self._errors[self.lag])
+
     def record(self, command: Command) -> None:
         """Note the command just sent."""
         self._sent.appendleft(command)

@@ -55,9 +55,10 @@ class LegQueue:
         self._driven += 1
 
     def onward(self) -> Iterator[Floats]:
-        """Yield the paths after the present leg's, as far as they are known."""
+        """Yield the paths after the present leg's, as far as they are known, and up to the next stop."""
         for driven in takewhile(lambda driven: driven < self._total, count(self._driven + 1)):
-            if (route := self.legs[self._index(driven)].route) is None:
+            before, route = self.legs[self._index(driven - 1)], self.legs[self._index(driven)].route
+            if route is None or before.stop is not None:
                 return
             yield route
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comp_ltl_ros.control.controller import Scene
+from comp_ltl_ros.control.controller import PERIOD, Scene
 from comp_ltl_ros.control.corridor import SPACING
-from comp_ltl_ros.control.follower import PERIOD
 from comp_ltl_ros.control.tracker import PathTracker
 from comp_ltl_ros.world.dynamics import Command, State, clip, drag
 from comp_ltl_ros.world.robot import Robot
@@ -57,8 +56,10 @@ class PurePursuit:
         if corridor.exact or not self._scene.entered[index]:
             ahead = min(ahead, corridor.goal)
         speed = np.interp([along, along + state.speed * PERIOD / SPACING], samples, self._speeds[index]).min()
-        carrot = complex(np.interp(ahead, samples, path)) - here
-        yield steer(self.limits, state, carrot, float(speed), settings)
+        carrot = corridor.terrain.traffic.not_behind(
+            complex(np.interp(ahead, samples, path)), self._scene.marks
+        )
+        yield steer(self.limits, state, carrot - here, float(speed), settings)
 
 
 def speed_profile(robot: Robot, path: np.ndarray, settings: Settings) -> Floats:
@@ -85,13 +86,26 @@ def speed_profile(robot: Robot, path: np.ndarray, settings: Settings) -> Floats:
 
 def steer(robot: Robot, state: State, carrot: complex, speed: float, settings: Settings) -> Command:
     if robot.drive == "force":
-        wanted = speed * carrot / (abs(carrot) + 1e-9)
-        force = drag(robot) * wanted + settings.gain * (wanted - complex(state.vx, state.vy))
-        return force.real, force.imag
+        return force_for(robot, state, speed * carrot / (abs(carrot) + 1e-9), settings)
     error = cmath.phase(carrot * cmath.rect(1, -state.yaw))
     quickest = math.sqrt(2 * settings.braking * robot.max_turn_acceleration * abs(error))
     if abs(error) > settings.turn_on_spot:
-        return 0.0, math.copysign(quickest, error)
+        return drive_command(robot, state, 0.0, math.copysign(quickest, error), settings)
     curvature = 2 * math.sin(error) / (abs(carrot) + 1e-9)
     speed = min(speed, robot.max_turn_rate / (abs(curvature) + 1e-9))
-    return speed, clip(speed * curvature + (1 - speed / robot.max_speed) * settings.gain * error, quickest)
+    turn_rate = clip(speed * curvature + (1 - speed / robot.max_speed) * settings.gain * error, quickest)
+    return drive_command(robot, state, speed, turn_rate, settings)
+
+
+def force_for(robot: Robot, state: State, velocity: complex, settings: Settings) -> Command:
+    """Return the force that brings a robot to a velocity."""
+    force = drag(robot) * velocity + settings.gain * (velocity - complex(state.vx, state.vy))
+    return force.real, force.imag
+
+
+def drive_command(robot: Robot, state: State, speed: float, turn_rate: float, settings: Settings) -> Command:
+    """Return the command for a forward speed and a turn rate, of a differential or a thrust drive."""
+    if robot.drive == "differential":
+        return speed, turn_rate
+    heading = cmath.rect(1, state.yaw)
+    return (complex(*force_for(robot, state, speed * heading, settings)) / heading).real, turn_rate

@@ -6,6 +6,7 @@ from comp_ltl_ros.world.dynamics import STOPPED_SPEED, STOPPED_TIME, Command, St
 from comp_ltl_ros.world.robot import Robot
 
 SMOOTHING_TIME = 0.2  # seconds over which the velocity is averaged
+STOPPED_TURN_RATE = 0.04  # rad/s
 CRAWL = 0.05  # m/s; an average below this may be only noise or bias
 BRAKES_OFF_AFTER = 0.5  # seconds at a crawl. Braking against noise would keep a force drive moving.
 RESTS_AFTER = 1.5  # seconds at a crawl, with no command to move
@@ -33,7 +34,8 @@ class Brakes:
         self._velocity += share * (complex(sensed.vx, sensed.vy) - self._velocity)
         crawls = self._braked == self._time and abs(self._velocity) < CRAWL
         self._crawling_since = min(self._crawling_since, time) if crawls else math.inf
-        self._still_since = min(self._still_since, time) if sensed.speed < STOPPED_SPEED else math.inf
+        is_still = sensed.speed < STOPPED_SPEED and abs(sensed.turn_rate) < STOPPED_TURN_RATE
+        self._still_since = min(self._still_since, time) if is_still else math.inf
         self._time = time
 
     def command(self, state: State) -> Command:

@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import shapely
 
+from comp_ltl_ros.control.traffic import Traffic
 from comp_ltl_ros.world.cells import Cells
 from comp_ltl_ros.world.rays import edge_lines, outline_edges
 from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN, Roadmap
@@ -31,7 +32,7 @@ class Terrain:
     """
 
     def __init__(self, roadmap: Roadmap) -> None:
-        self.cells = roadmap.cells
+        self.cells, self.traffic = roadmap.cells, Traffic(roadmap)
         self.radius = roadmap.robot.radius
         self.margin, self.pose_error, self.room = roadmap.margin, roadmap.pose_error, roadmap.room
         self.border_margin = roadmap.border_margin

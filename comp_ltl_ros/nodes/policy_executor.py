@@ -8,7 +8,8 @@ from std_msgs.msg import UInt64
 
 from comp_ltl_interfaces.action import ExecuteSkills
 from comp_ltl_interfaces.srv import GetTrail
-from comp_ltl_ros.control.follower import PERIOD, Follower, Status
+from comp_ltl_ros.control.controller import PERIOD
+from comp_ltl_ros.control.follower import Follower, Status
 from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.control.terrain import terrain_of
 from comp_ltl_ros.errors import Code, InputError, MissionError

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comp_ltl_ros.control.follower import PERIOD, Follower, Status
+from comp_ltl_ros.control.controller import PERIOD
+from comp_ltl_ros.control.follower import Follower, Status
 from comp_ltl_ros.control.legs import TaskLeg
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.logic.monitor import Monitor
