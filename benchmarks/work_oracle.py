@@ -113,12 +113,18 @@ class Oracle:
         return min([graph.least(self._first_labels(starts, pace), ends, pace), *still])
 
     def patrol(self, pace=TOP_SPEED):
-        """Return the least cost of a cycle, whatever the battery. One `GF` goal must be `load`, at a stop."""
+        """Return the least cost of a cycle. One `GF` goal must be `load`, at a stop.
+
+        With a battery the cycle begins with `charge`, and may end anywhere in the same place.
+        """
+        first_action = "load" if self._question.range == math.inf else "charge"
         goals = " & ".join(f"F({goal})" for goal in recurring_goals(self._question.formula))
         wishes = [f"F({recurring_goals(wish)[0]})" for _, wish in self._question.prefer]
         starts = self._starts("true", [])
         graph, first = self._graph(starts), self._first_labels(starts, pace)
-        loaded = {after for state in graph.states for name, after in self._actions(state) if name == "load"}
+        loaded = {
+            after for state in graph.states for name, after in self._actions(state) if name == first_action
+        }
         stops = {state: self._floor.standing_nodes(state.place, state.place.regions) for state in loaded}
         reached = {
             (state.place, state.counts): nodes
@@ -135,7 +141,7 @@ class Oracle:
                 for state in graph.states
                 if state[:2] == anchor[:2] and not state.owed | state.passed and self._can_rest(state, 0)
             }
-            best = min(best, graph.least([(anchor, node, 0, 0, -math.inf) for node in nodes], ends, pace))
+            best = min(best, graph.least([(anchor, node, 0, 0, -graph.reach) for node in nodes], ends, pace))
         return best
 
     @functools.cached_property
@@ -281,7 +287,7 @@ class Graph:
     """Numbered states. Each has a row of (next state, link), whose first is the drive within its place."""
 
     def __init__(self, floor, states, rows, limits, reach):
-        self.states, self._floor, self._limits, self._reach = states, floor, limits, reach
+        self.states, self._floor, self._limits, self.reach = states, floor, limits, reach
         self._rows = np.cumsum([0, *map(len, rows)])
         self._arcs = np.array([arc for row in rows for arc in row], int).reshape(-1, 2)
         self._offsets = np.cumsum([0, *(len(state.place.nodes) for state in states)])
@@ -300,7 +306,7 @@ class Graph:
         )
         labels = np.array([(self.states[state], *rest) for state, *rest in first], float)
         graph = self._rows, self._arcs, self._offsets, floor.firsts, floor.targets, edges
-        return _least_cost(*graph, self._limits, float(self._reach), labels, prices)
+        return _least_cost(*graph, self._limits, float(self.reach), labels, prices)
 
 
 @numba.njit(cache=True)

@@ -8,6 +8,7 @@ speed. A refusal is wrong if the oracle has a plan that meets the deadlines at t
 """
 
 import argparse
+import itertools
 import json
 import math
 import tempfile
@@ -146,9 +147,14 @@ def compare_site(seed, folder, only=None):
     file = write_site(site, Path(folder) / f"{seed}.yaml")
     floor = Floor(site, [mission.start[:2] for mission in missions])
     planner = api.prepare(file, "ball", detour=0, tight=True)
+    refusals = 0
     for index, mission in enumerate(missions):
         if only in (None, name := f"{seed}.{index}"):
-            yield name, mission, *compare(floor, file, planner, mission)
+            outcome, ratio = compare(floor, file, planner, mission)
+            yield name, mission, outcome, ratio
+            refusals += outcome == "both refuse" and not mission.within
+            if refusals == 2:  # the site is probably cut in two, and has little more to show
+                return
 
 
 def main():
@@ -158,13 +164,16 @@ def main():
     parser.add_argument("--only", metavar="SITE.CASE", help="compare one case, named as in the output")
     parser.add_argument("--keep", metavar="FOLDER", type=Path, help="for the arenas and traces")
     args = parser.parse_args()
-    seeds = range(args.seed, args.seed + math.ceil(args.cases / CASES_PER_SITE))
     counts, ratios = Counter(), []
     with tempfile.TemporaryDirectory() as folder:
         (folder := args.keep or Path(folder)).mkdir(parents=True, exist_ok=True)
-        for seed in [int(args.only.partition(".")[0])] if args.only else seeds:
+        for seed in [int(args.only.partition(".")[0])] if args.only else itertools.count(args.seed):
+            if counts["cases"] >= args.cases:
+                break
             for name, mission, outcome, ratio in compare_site(seed, folder, args.only):
-                counts.update([outcome.partition(":")[0], *["with a deadline"] * bool(mission.within)])
+                counts.update(
+                    ["cases", outcome.partition(":")[0], *["with a deadline"] * bool(mission.within)]
+                )
                 ratios += [ratio] if ratio else []
                 if outcome.startswith("wrong") or args.only:
                     print(name, outcome, mission, flush=True)

@@ -78,7 +78,7 @@ def judge(
     goals = [] if laps is None else recurring_goals(joined([formula, *arena.rules]))
     if laps is not None and not goals:
         raise ValueError(f"laps cannot be counted for {formula}: it has no conjunct of the form GF p")
-    word, served_word = _words(arena, trace)
+    word, served_word = words_of(arena, trace)
     finite = terms.succeeded and laps is None and not patrol
     if not terms.succeeded:
         faults = [] if can_still_hold(formula, word) else [UNSATISFIED]
@@ -107,7 +107,7 @@ def read_run(arena_path: str | Path, trace_path: str | Path, terms: Terms) -> tu
     return replace(arena, counters=counters), trace
 
 
-def _words(arena: Arena, trace: Trace) -> tuple[list[Letter], list[Letter]]:
+def words_of(arena: Arena, trace: Trace) -> tuple[list[Letter], list[Letter]]:
     """Return the word, and the word without the visits whose dwell or stop was not served."""
     word = read_word(arena, trace)
     unserved = unserved_visits(arena, trace, include_start=True)
@@ -116,7 +116,7 @@ def _words(arena: Arena, trace: Trace) -> tuple[list[Letter], list[Letter]]:
 
 def _deadline_faults(arena: Arena, trace: Trace, terms: Terms) -> list[str]:
     def met(deadline: float, formula: str) -> bool:
-        words = _words(arena, trace.until(deadline))
+        words = words_of(arena, trace.until(deadline))
         return all(any(holds_at_rest(formula, word[: end + 1]) for end in range(len(word))) for word in words)
 
     return [LATE for deadline in terms.within if not met(*deadline)]
