@@ -7,12 +7,12 @@ import shapely
 from shapely.ops import substring
 
 from comp_ltl_ros.errors import Code
-from comp_ltl_ros.mission.definition import Mission
+from comp_ltl_ros.mission.definition import PATIENCE
 from comp_ltl_ros.mission.executor import Stalled
 from comp_ltl_ros.mission.labeler import Labeler
-from comp_ltl_ros.mission.progress import begin
+from comp_ltl_ros.mission.request import Request, first_state, read_mission
 from comp_ltl_ros.mission.runner import Runner
-from comp_ltl_ros.mission.state import Arrived, MissionState, Phase, Tick
+from comp_ltl_ros.mission.state import Arrived, Phase, Tick
 from comp_ltl_ros.sim.trace import Trace
 from comp_ltl_ros.world.cells import spell
 from comp_ltl_ros.world.dynamics import State
@@ -43,7 +43,8 @@ class IdealExecutor:
         laps = itertools.repeat(drive.cycle, drive.laps) if drive.laps else itertools.repeat(drive.cycle)
         legs = itertools.chain(drive.prefix, itertools.chain.from_iterable(laps if drive.cycle else ()))
         first = shapely.linestrings(next(legs).route)
-        joined = substring(first, first.project(shapely.points(self.point)), first.length)
+        along = first.project(shapely.points(self.point)) if first.length else 0
+        joined = substring(first, along, first.length) if first.length else first
         routes = itertools.chain([shapely.get_coordinates(joined)], (leg.route for leg in legs))
         self._ahead = (point for route in routes for point in samples(np.vstack([self.point, route])))
 
@@ -79,21 +80,21 @@ class IdealExecutor:
 class Run:
     """One mission. `trace` is the truth about it."""
 
-    def __init__(self, planner, formula, start, *, coasting=0, **options):
+    def __init__(self, planner, formula, start, *, coasting=0, patience=PATIENCE, **request):
         roadmap = planner.roadmap
         self.planner, self.time = planner, 0.0
         self.executor = IdealExecutor(start, coasting)
         self.labeler = Labeler(roadmap.cells, roadmap.arena.events, max_speed=1.0)
         self.labeler.move(start, self.time)
-        self.mission = Mission(roadmap, planner.read(formula), **options)
+        self.mission = read_mission(planner, Request(formula, **request), patience=patience)
+        self.asked = []  # for actions; a test answers them
         self.trace = Trace(roadmap.arena.events)
         self.trace.record(self.time, State(*start), self.labeler.letter)
         self.runner = self.new_runner()
 
     def new_runner(self):
-        progress = begin(self.mission, self.labeler.letter, self.labeler.point)
-        state = MissionState(progress, self.labeler.point, self.time)
-        return Runner(self.mission, state, self.planner, self.executor)
+        state = first_state(self.mission, self.labeler.letter, self.labeler.point, self.time)
+        return Runner(self.mission, state, self.planner, self.executor, perform=self.asked.append)
 
     @property
     def phase(self):

@@ -3,7 +3,7 @@
 import argparse
 
 from comp_ltl_ros.cli import options
-from comp_ltl_ros.cli.report import Report
+from comp_ltl_ros.cli.report import Report, announced
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace, report: Report) -> None:
     from comp_ltl_ros.cli.session import Session
-    from comp_ltl_ros.planning.reach import unreachable_regions
+    from comp_ltl_ros.planning.reach import open_point, unreachable_regions
+    from comp_ltl_ros.planning.reach_work import impossible_actions, unreachable_stops
 
     session = Session(args, report)
     arena = session.roadmap.arena
@@ -42,14 +43,22 @@ def execute(args: argparse.Namespace, report: Report) -> None:
         plot_run(args.plot, arena)
 
     has_start = bool(args.start or arena.start)
-    unreachable = unreachable_regions(session.planner.system, session.start[:2] if has_start else None)
-    report.add(unreachable=[{"region": region, "cause": cause} for region, cause in unreachable])
-    for region, cause in unreachable:
-        report.say(f"unreachable: {region}: {cause}")
+    planner, point = session.planner, session.start[:2] if has_start else open_point(session.roadmap)
+    unreachable = []
+    with announced("checking what the robot can reach"):
+        for field, key, prefix, found in (
+            ("unreachable", "region", "", unreachable_regions(planner.system, point)),
+            ("unreachable_stops", "region", "the stop of ", unreachable_stops(planner.system, point)),
+            ("unreachable_actions", "action", "the action ", impossible_actions(planner, point)),
+        ):
+            report.add(**{field: [{key: name, "cause": cause} for name, cause in found]})
+            unreachable += [(prefix + name, cause) for name, cause in found]
+    for what, cause in unreachable:
+        report.say(f"unreachable: {what}: {cause}")
     if args.formula is not None:
         mission = session.read(args.formula)
         if has_start:
             session.plan(mission)
-    remarks = [f"unreachable: {', '.join(region for region, _ in unreachable)}"] if unreachable else []
+    remarks = [f"unreachable: {', '.join(what for what, _ in unreachable)}"] if unreachable else []
     remarks += [] if has_start else ["it has no start, so reach was judged from its largest open area"]
     report.conclude("; ".join(["the arena is valid", *remarks]))

@@ -23,9 +23,9 @@ from comp_ltl_ros.world.shapes import Area, Floats, polygons
 
 _SOLID, _FLOOR, INK = "#4b5058", "#ece9e2", "#1d2025"
 DRIVEN, _CYCLE, _EARLIER = "#e0451f", "#0b7a55", "#2a5fd0"
-_ACTION = "#7a2fa8"
+_ACTION, _STOP = "#7a2fa8", "#b48ad0"
 _MAX_LABELS = 80
-_ARROW_POINTS = 16
+_ARROW_POINTS = 22
 _LEGEND_COLUMNS, _LEGEND_ROW_INCHES = 5, 0.3
 _TITLE_SIZE = 11  # points
 TEXT_AS_TYPED: Any = {"text.parse_math": False, "text.usetex": False}
@@ -112,12 +112,12 @@ def _draw_stops(axes: Axes, arena: Arena) -> None:
     stops = [region.stop for region in arena.regions if region.stop]
     if stops:
         xs, ys, _ = zip(*stops, strict=True)
-        axes.plot(xs, ys, "o", color=INK, markerfacecolor="white", markersize=6, label="stop", zorder=5)
+        axes.plot(xs, ys, "o", color=_STOP, markerfacecolor="white", markersize=7, label="stop", zorder=4.6)
     for x, y, yaw in stops:
         if yaw is not None:
             tip = _ARROW_POINTS * math.cos(yaw), _ARROW_POINTS * math.sin(yaw)
-            arrow = {"arrowstyle": "<|-", "color": INK, "shrinkA": 0, "mutation_scale": 8}
-            axes.annotate("", (x, y), tip, textcoords="offset points", arrowprops=arrow, zorder=5)
+            arrow = {"arrowstyle": "<|-", "color": _STOP, "shrinkA": 0, "mutation_scale": 8}
+            axes.annotate("", (x, y), tip, textcoords="offset points", arrowprops=arrow, zorder=4.55)
 
 
 def _draw_actions(axes: Axes, legs: Sequence[Leg]) -> None:

@@ -56,5 +56,10 @@ def violated_conjuncts(mission: Mission, states: States) -> list[Obligation]:
     return [part for option in broken for part in option] if all(broken) else []
 
 
+def holds(options: Options, verdicts: Sequence[bool]) -> bool:
+    """Say whether the verdict on every conjunct of some alternative is true."""
+    return any(all(verdicts[number] for number in option) for option in options)
+
+
 def by_alternative(options: Options, for_each_conjunct: Sequence[T]) -> list[tuple[T, ...]]:
     return [tuple(for_each_conjunct[number] for number in option) for option in options]

@@ -163,12 +163,8 @@ class Driving(Decision):
             self.hold(Phase.WAITING)
         elif doubt.must_settle(self.mission, progress, state.point):
             self.retry("the robot cannot get far enough from a border to be sure of its side", Code.UNCERTAIN)
-        elif (
-            step is None
-            and state.itinerary
-            and 0 < state.itinerary.laps <= progress.laps != self.mission.laps
-        ):
-            self.replan()  # the next lap is planned for what is left in the battery
+        elif step is None and state.itinerary and self._is_cut_short(state.itinerary.plan):
+            self.retry("the patrol gets no further")  # each region, stop and action resets the count of tries
         else:
             self.retry("the plan was driven, but its word does not complete the mission")
 
@@ -232,20 +228,24 @@ class Driving(Decision):
             waited=state.waited if plan.waits_for == state.waits_for else 0.0,
             battery_checked=state.battery,
         )
-        laps = mission.laps if self._counts_laps else 0
         itinerary = steps.lay_steps(mission, state.progress, plan, first=not state.plans)
-        if (
-            plan.cycle and mission.roadmap.robot.range
-        ):  # the cycle recharges in every lap, so it is not driven
-            next_lap = state.progress.credit.laps + 1
+        laps = mission.laps if self._counts_laps else 0
+        if self._is_cut_short(plan):
+            next_lap = state.progress.laps + 1
             laps, itinerary = min(laps or next_lap, next_lap), replace(itinerary, homecoming=0)
         self._follow(replace(itinerary, laps=laps))
         self.note("plan", _summary(plan))
         self.go_on()
 
+    def _is_cut_short(self, plan: Plan) -> bool:
+        """A patrol's cycle recharges in every lap. So it is planned anew for what the battery has left."""
+        return bool(plan.cycle and self.mission.roadmap.robot.range)
+
     def _follow(self, itinerary: Itinerary) -> Itinerary:
         if itinerary.laps:
             itinerary = steps.with_end(self.mission, self.state.progress, itinerary)
+        if self._is_cut_short(itinerary.plan):
+            itinerary = steps.up_to_last_gain(self.mission, self.state.progress, itinerary)
         self.set(itinerary=itinerary)
         return itinerary
 

@@ -6,9 +6,10 @@ from itertools import chain
 from comp_ltl_ros.logic.formula import conjunction
 from comp_ltl_ros.logic.laps import has_lapped, with_lap
 from comp_ltl_ros.logic.monitor import Monitor
-from comp_ltl_ros.mission.conjuncts import by_alternative, met_by_staying, obligations, states_after
+from comp_ltl_ros.mission.conjuncts import by_alternative, holds, met_by_staying, obligations, states_after
 from comp_ltl_ros.mission.definition import Mission
-from comp_ltl_ros.mission.progress import Progress
+from comp_ltl_ros.mission.progress import Credit, Progress
+from comp_ltl_ros.world.cells import Letter
 
 
 def remainder(mission: Mission, progress: Progress, part: int | None = None) -> Monitor:
@@ -32,18 +33,20 @@ def remainder(mission: Mission, progress: Progress, part: int | None = None) -> 
     return Monitor(formula, alternatives, letter, progress.letters_read)
 
 
-def remainder_with_lap(mission: Mission, progress: Progress) -> Monitor:
+def remainder_with_lap(mission: Mission, progress: Progress, part: int | None = None) -> Monitor:
     """Return the remainder of a patrol for a plan that is to finish the lap under way first."""
-    credit = progress.credit
-    owed = [
-        part
-        for number, part in enumerate(obligations(mission, credit.states))
-        if not has_lapped(credit.lap[number] or frozenset(), part, progress.letter)
-        and any(number in option for option in mission.options)
-    ]
+    credit, options = progress.credit, mission.options if part is None else mission.options_of_parts[part]
+    row, served = obligations(mission, credit.states), served_in_lap(mission, credit, progress.letter)
+    owed = [row[number] for number in chain(*options) if not served[number]]
     # Turning straight back to where the last lap ended would be the shortest lap, but no patrol.
-    elsewhere = [part for part in owed if not (credit.laps and part.met_by_staying(credit.lap_ended_on))]
-    return with_lap(remainder(mission, progress), set(elsewhere or owed).__contains__)
+    elsewhere = [one for one in owed if not (credit.laps and one.met_by_staying(credit.lap_ended_on))]
+    return with_lap(remainder(mission, progress, part), set(elsewhere or owed).__contains__)
+
+
+def served_in_lap(mission: Mission, credit: Credit, letter: Letter) -> list[bool]:
+    """Say of each conjunct whether it wants nothing more of the lap under way."""
+    row = obligations(mission, credit.states)
+    return [has_lapped(lap or frozenset(), one, letter) for one, lap in zip(row, credit.lap, strict=True)]
 
 
 def with_deadlines_met(mission: Mission, progress: Progress, time: float) -> Progress:
@@ -58,19 +61,19 @@ def with_deadlines_met(mission: Mission, progress: Progress, time: float) -> Pro
 
 
 def given_up(mission: Mission, progress: Progress, *, patrols: bool) -> tuple[str, ...]:
-    """Return the wishes that the word so far does not meet. A patrol meets those that it served in a lap."""
-    secured, letter = progress.secured, progress.letter
-    words = [progress.states, *(doubt.states for doubt in progress.doubts)]
-    served = [
-        all(states[number] for states in words)
-        and has_lapped(secured.lap[number] or frozenset(), one, letter)
-        for number, one in enumerate(obligations(mission, secured.states))
-    ]
+    """Return the wishes that the word so far does not meet.
+
+    A patrol may miss a wish in one lap, since that can end before the wish's turn.
+    """
+    secured = progress.secured
 
     def is_kept(wish: int) -> bool:
-        if patrols:
-            return any(map(all, by_alternative(mission.options_of_parts[wish], served)))
-        return _is_met(mission, progress, wish)
+        options, is_met = mission.options_of_parts[wish], _is_met(mission, progress, wish)
+        if not patrols or (is_met and met_by_staying(mission, secured.states, frozenset(), options)):
+            return is_met  # it asks nothing of later laps
+        served_now = holds(options, served_in_lap(mission, secured, progress.letter))
+        missed, is_broken = secured.missed.count(wish), remainder(mission, progress, wish).violated
+        return missed < 2 and (served_now or missed < secured.laps) and not is_broken
 
     return tuple(str(mission.parts[wish].monitor.formula) for wish in mission.wishes if not is_kept(wish))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from comp_ltl_ros.logic.laps import Passage, extended, has_lapped
 from comp_ltl_ros.logic.monitor import Obligation
-from comp_ltl_ros.mission.conjuncts import NOT_BEGUN, States, by_alternative, out_of_breach, states_after
+from comp_ltl_ros.mission.conjuncts import NOT_BEGUN, States, holds, out_of_breach, states_after
 from comp_ltl_ros.mission.definition import ANNOUNCED, IN_BREACH, Mission
 from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.cells import Letter
@@ -26,6 +26,7 @@ class Credit(NamedTuple):
     lap: tuple[frozenset[Passage] | None, ...]
     laps: int = 0
     lap_ended_on: Letter = frozenset()
+    missed: tuple[int, ...] = ()  # the wishes that a lap did not serve, once for each of two such laps at most
 
 
 class Doubt(NamedTuple):
@@ -206,15 +207,14 @@ def _credited(mission: Mission, credit: Credit, letter: Letter, unearned: Letter
         states.append(own)
         lap.append(passages)
 
-    options = by_alternative(mission.options, verdicts)
-    could_stay = any(all(stays for stays, _ in option) for option in options)
-    if not any(all(lapped for _, lapped in option) for option in options):
+    stays, lapped = zip(*verdicts, strict=True) if verdicts else ((), ())
+    if not holds(mission.options, lapped):
         return credit._replace(states=tuple(states), lap=tuple(lap))
-    # A wish keeps its passages, which tell in the end whether a patrol has served it.
-    wished = {n for wish in mission.wishes for option in mission.options_of_parts[wish] for n in option}
-    next_lap = tuple(passages if number in wished else None for number, passages in enumerate(lap))
-    # A mission that could end here is no patrol, so what it has done is no lap.
-    return Credit(tuple(states), next_lap, credit.laps + (not could_stay), letter)
+    if holds(mission.options, stays):  # a mission that could end here is no patrol, so this is no lap
+        return Credit(tuple(states), (None,) * len(lap), credit.laps, letter, credit.missed)
+    missed = (wish for wish in mission.wishes if not holds(mission.options_of_parts[wish], lapped))
+    all_missed = (*credit.missed, *(wish for wish in missed if credit.missed.count(wish) < 2))
+    return Credit(tuple(states), (None,) * len(lap), credit.laps + 1, letter, all_missed)
 
 
 def _unearned(mission: Mission, unserved: frozenset[int], served: frozenset[int]) -> Letter:

@@ -60,8 +60,10 @@ def _terms(mission: Mission, state: MissionState) -> Terms:
         for part, due in zip(mission.deadlines, progress.due, strict=True)
         if due is not None
     )
+    # Such a patrol drives only the prefix of each plan, so that must serve the wishes too.
+    left_of = remainder_with_lap if state.patrols and mission.roadmap.robot.range else remainder
     wishes = (
-        Wish(part.metres, remainder(mission, progress, number))
+        Wish(part.metres, left_of(mission, progress, number))
         for number, part in enumerate(mission.parts)
         if part.metres is not None
     )
@@ -71,21 +73,21 @@ def _terms(mission: Mission, state: MissionState) -> Terms:
         deadlines=tuple(deadlines),
         wishes=tuple(wishes),
         owed_stops=progress.owed & mission.stops,
-        served_stops=progress.served & mission.stops,
+        served_stops=(progress.inside if progress.in_breach else progress.served) & mission.stops,
         barred=frozenset((failure.action, failure.labels) for failure in state.barred),
     )
 
 
 def _way_out(planner: Planner, mission: Mission, state: MissionState, cancelled: Cancelled) -> Plan:
-    """Plan only to leave a closed region, and to break nothing that holds so far."""
+    """Plan only to leave a closed region, and to break nothing that bare floor would satisfy."""
     progress = state.progress
     monitor, rules = remainder(mission, progress), obligations(mission, progress.states)[mission.first_rule :]
     leaving = [rule.leaving for rule in mission.rules if rule.breach and rule.leaving in rules]
     alternatives = tuple(
-        (*(part for part in option if part.met_by_staying(progress.letter)), *leaving)
+        (*(part for part in option if part.met_by_staying(progress.letter & mission.events)), *leaving)
         for option in monitor.alternatives
     )
-    terms = Terms(progress.counts, state.battery, owed_stops=frozenset())
+    terms = replace(_terms(mission, state), deadlines=(), wishes=())
     return planner.plan(replace(monitor, alternatives=alternatives), state.point, cancelled, terms=terms)
 
 

@@ -9,7 +9,7 @@ import shapely
 from shapely.ops import substring
 
 from comp_ltl_ros.mission.definition import Mission
-from comp_ltl_ros.mission.outlook import remainder
+from comp_ltl_ros.mission.outlook import remainder, served_in_lap
 from comp_ltl_ros.mission.progress import Intent, Progress, action_letters, after_action, after_rest, read
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.world.cells import Letter
@@ -161,6 +161,20 @@ def with_end(mission: Mission, progress: Progress, itinerary: Itinerary) -> Itin
             )
             progress = replace(after, credit=credit, secured=secured)
     return replace(itinerary, end=position)
+
+
+def up_to_last_gain(mission: Mission, progress: Progress, itinerary: Itinerary) -> Itinerary:
+    """End a patrol's plan with the last step of its prefix that serves the lap under way."""
+    end, served = itinerary.end, sum(served_in_lap(mission, progress.secured, progress.letter))
+    for position in range(itinerary.position, int(min(itinerary.end, len(itinerary.once)))):
+        step, laps, before = itinerary.at(position), progress.laps, served
+        progress = progress if isinstance(step, Dwell) else _dwelt_anywhere(mission, progress)
+        progress = _foreseen(mission, progress, step)
+        if progress.laps > laps:
+            return itinerary
+        served = sum(served_in_lap(mission, progress.secured, progress.letter))
+        end = position + 1 if served > before else end
+    return replace(itinerary, end=end)
 
 
 def still_serves(mission: Mission, progress: Progress, itinerary: Itinerary) -> bool:

@@ -17,9 +17,7 @@ def unreachable_regions(system: TransitionSystem, point: Point | None) -> list[t
     With no point to start from, the robot starts in the largest place.
     """
     roadmap = system.roadmap
-    if point is None:
-        areas = [place.area for place in roadmap.places] or [roadmap.arena.floor]
-        point = max(areas, key=shapely.area).point_on_surface().coords[0]
+    point = open_point(roadmap) if point is None else point
     starts = footholds_over_strips(roadmap, point)
     problem = system.problem(starts, frozenset())
     cost, _ = problem.spread(np.ones(len(problem.letters), bool))
@@ -31,6 +29,13 @@ def unreachable_regions(system: TransitionSystem, point: Point | None) -> list[t
         for region in roadmap.arena.regions
         if not len(tree.query(region.area, "intersects"))
     ]
+
+
+def open_point(roadmap: Roadmap) -> Point:
+    """Return a point in the largest place."""
+    areas = [place.area for place in roadmap.places] or [roadmap.arena.floor]
+    x, y = max(areas, key=shapely.area).point_on_surface().coords[0]
+    return x, y
 
 
 def why_out_of_reach(roadmap: Roadmap, point: Point, condition: Formula) -> str:

@@ -11,6 +11,7 @@ from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.waypoints import room_at
 from comp_ltl_ros.planning.work_product import useful_actions
 from comp_ltl_ros.world.arena import Arena, Region
+from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.work import start_counts
 
 _MORE = 8  # by which a counter's range is widened, to see if that is what it lacks
@@ -28,6 +29,12 @@ def why_no_work(query: Query, monitor: Monitor) -> str | None:
     return None
 
 
+def room_wanted(roadmap: Roadmap) -> str:
+    """End the sentence about a stop that has too little room."""
+    walls, borders = roadmap.robot.radius + roadmap.margin, roadmap.border_margin
+    return f"must be {walls:g} m from walls and {borders:g} m from the borders of regions"
+
+
 def _easings(query: Query, monitor: Monitor) -> Iterator[tuple[str, Arena, Query]]:
     """Yield causes, each with the arena and the query that are rid of it."""
     roadmap, terms = query.system.roadmap, query.terms
@@ -38,9 +45,8 @@ def _easings(query: Query, monitor: Monitor) -> Iterator[tuple[str, Arena, Query
     for region in arena.regions:
         if region.stop and room_at(roadmap, region.stop) is None:
             yield (
-                f"the stop of {region.title}, at ({region.stop.x:g}, {region.stop.y:g}), must be "
-                f"{roadmap.robot.radius + roadmap.margin:g} m from walls and {roadmap.border_margin:g} m "
-                "from the borders of regions",
+                f"the stop of {region.title}, at ({region.stop.x:g}, {region.stop.y:g}), "
+                + room_wanted(roadmap),
                 _without(arena, "stop", [region]),
                 replace(query, terms=replace(terms, owed_stops=frozenset())),
             )
