@@ -50,9 +50,8 @@ RULES = ("true", "G !{4}", "G(closed -> !{4})", "G(closed -> !{1})", "G({3} -> (
 UPSETS = {"event": 6, "pause": 2, "push": 2, "stall": 1, "blockage": 1, "restart": 3, "cancel": 0.05}
 
 
-@functools.lru_cache(maxsize=1)
-def random_arena(seed, folder):
-    """Return the file and a planner for five regions and two obstacles, with room between them."""
+def random_floor(seed):
+    """Return an arena's content: five regions and two obstacles, with room between them."""
     random = np.random.default_rng([seed, 0])
     spots = random.permutation([(x, y) for x in (1.2, 3.2, 5.2, 7.2) for y in (1.2, 3.2)])
     shapes = []
@@ -64,23 +63,35 @@ def random_arena(seed, folder):
         {"name": name, "dwell": int(random.choice([0, 0, 1, 3])), **shape}
         for name, shape in zip(PLACES, shapes, strict=False)
     ]
-    content = {"bounds": [0, 0, 8.4, 4.4], "regions": regions, "obstacles": shapes[5:7], "events": [*EVENTS]}
+    return {"bounds": [0, 0, 8.4, 4.4], "regions": regions, "obstacles": shapes[5:7], "events": [*EVENTS]}
+
+
+@functools.lru_cache(maxsize=1)
+def random_arena(seed, folder):
+    """Return the judge's reading of a random arena, and a planner for it."""
+    content = random_floor(seed)
     (file := folder / f"{seed}.yaml").write_text(yaml.safe_dump(content))
     return read_arena(file), Planner(build_roadmap(parse_arena(content), PRESETS["ball"]))
 
 
 class Trial:
+    upset_weights = UPSETS
+
     def __init__(self, seed, folder):
         self.random = random = np.random.default_rng([seed, 1])
         self.arena, planner = random_arena(seed // MISSIONS_PER_ARENA, folder)
         goal, rule = random.choice(GOALS), random.choice(RULES)
         self.formula = f"({goal}) & {rule}".format(*random.permutation(list(PLACES)))
         self.laps, self.patience = int(random.integers(1, 4)), random.choice([4, 300, 300])
+        self.start(UpsetRun, planner, folder)
+
+    def start(self, make_run, planner, folder):
+        random = self.random
         self.upsets, self.moved_unwatched = [], False  # each upset has its time and its name
         (state_dir := folder / "record").mkdir(exist_ok=True)
         for file in state_dir.iterdir():
             file.unlink()
-        self.run = UpsetRun(
+        self.run = make_run(
             planner,
             self.formula,
             self.free_point(),
@@ -106,9 +117,9 @@ class Trial:
                 return point
 
     def carry_out(self):
-        run, random = self.run, self.random
-        gap, weights = random.choice([0.3, 1.5, 4]), np.array([*UPSETS.values()]) * random.random(len(UPSETS))
-        for upset in random.choice([*UPSETS], random.integers(1, 25), p=weights / weights.sum()):
+        run, random, upsets = self.run, self.random, self.upset_weights
+        gap, weights = random.choice([0.3, 1.5, 4]), np.array([*upsets.values()]) * random.random(len(upsets))
+        for upset in random.choice([*upsets], random.integers(1, 25), p=weights / weights.sum()):
             run.go(random.exponential(gap))
             if run.ended:
                 break

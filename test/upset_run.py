@@ -27,6 +27,8 @@ class UpsetRun:
     No step ends within a few millimetres of a border, since the judge draws its circles a little differently.
     """
 
+    perform = None  # what serves actions, in an arena that has some
+
     def __init__(self, planner, formula, start, folder, *, laps, patience, coasting=0, search_steps=0):
         self.planner, self.folder, self.patience, self.search_steps = planner, folder, patience, search_steps
         self._borders = shapely.union_all([region.area.boundary for region in planner.roadmap.arena.regions])
@@ -138,7 +140,14 @@ class UpsetRun:
             self.record.update(state, notes, self.cursor)
 
         return Runner(
-            mission, state, self.planner, self.executor, word=word, background=in_background, on_change=save
+            mission,
+            state,
+            self.planner,
+            self.executor,
+            word=word,
+            background=in_background,
+            on_change=save,
+            perform=self.perform,
         )
 
     def _sense(self, before, seconds):

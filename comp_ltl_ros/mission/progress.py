@@ -26,7 +26,9 @@ class Credit(NamedTuple):
     lap: tuple[frozenset[Passage] | None, ...]
     laps: int = 0
     lap_ended_on: Letter = frozenset()
-    missed: tuple[int, ...] = ()  # the wishes that a lap did not serve, once for each of two such laps at most
+    missed: tuple[
+        int, ...
+    ] = ()  # the wishes that a lap did not serve, once for each of two such laps at most
 
 
 class Doubt(NamedTuple):
