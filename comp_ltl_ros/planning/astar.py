@@ -20,6 +20,7 @@ from comp_ltl_ros.world.shapes import Flags, Floats, Indices
 MAX_PAIRS = 30_000_000  # of a node and a state; this keeps a search under about 2 GB
 
 _MOST_GUIDED = 200  # states; a larger automaton is searched with no estimate
+_FEWEST_GUIDED = 5000  # nodes; on a smaller site with work, making the estimate takes longer than it saves
 _UNSEEN, _DROPPED = -1, -2
 _FOUND, _EXHAUSTED, _NEW_STATE, _FULL, _PAUSED = range(5)
 _SLICE = 200_000  # steps between looks at the clock
@@ -71,7 +72,8 @@ class AStar:
         self._in_crossing = problem.in_crossing
         self._admitted: Counter[int] = Counter()
         self._used_targets = 0
-        known = _all_states(automaton, initial, _MOST_GUIDED)
+        is_small = problem.work is not None and len(self._kind) < _FEWEST_GUIDED
+        known = [] if is_small else _all_states(automaton, initial, _MOST_GUIDED)
         rows, kinds = max(len(known), 4), int(automaton.kind_of.max()) + 1
         self._tables = Tables(
             np.full(64, _UNSEEN),

@@ -31,7 +31,7 @@ def joined(*parts: Edges) -> Edges:
 def driven(zones: Zones, points: Floats, source: Indices, target: Indices) -> Edges:
     """Return the straight moves between some points."""
     origins, ends = points[source], points[target]
-    cost, seconds = zones.weigh(origins, ends)
+    cost, seconds, _ = zones.weigh(origins, ends)
     return Edges(source, target, cost, np.column_stack([seconds, np.hypot(*(ends - origins).T)]))
 
 

@@ -12,7 +12,6 @@ from comp_ltl_ros.planning.narrows import Aims
 from comp_ltl_ros.planning.plan import Leg
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.visits import cut_at_visits, deep_point, link, with_room
-from comp_ltl_ros.world.portals import PLAIN_CROSSING
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Indices, grown
 from comp_ltl_ros.world.strips import strips_between
@@ -20,7 +19,6 @@ from comp_ltl_ros.world.taut import FIXED, KEPT, OVER_STRIPS, Route, pull_taut
 from comp_ltl_ros.world.ways import Foothold, Ways
 
 _STRAYING = 0.03  # metres that a route may lose against a one-way region, in rounding its corners
-_WORTH_ROOM = 1.03  # how much dearer a route may be if its crossings are free to move to where there is room
 
 
 def legs_along(
@@ -35,14 +33,16 @@ def legs_along(
     if rests and not len(route.entries):
         return ()
     route = route.pick(slice(1 + route.entries[-1])) if rests else route.pinned(-1)
-    taut = _taut(roadmap, route)
+    taut = pull_taut(roadmap.fences, route, roadmap.zones)
     if not roadmap.roomy:
         return _cut(system, taut)
     parts = _visiting(roadmap, taut, aims, rests, visits)
     roomy = [_with_room(roadmap, part, aims) for part in parts]
     if roadmap.zones:  # room is no excuse for going against a one-way region
         roomy = [
-            wide if _backwards(roadmap, wide) <= _STRAYING else _taut(roadmap, part.pinned(0).pinned(-1))
+            wide
+            if _backwards(roadmap, wide) <= _STRAYING
+            else pull_taut(roadmap.fences, part.pinned(0).pinned(-1), roadmap.zones)
             for wide, part in zip(roomy, parts, strict=True)
         ]
         if sum(_backwards(roadmap, part) for part in roomy) > _backwards(roadmap, taut) + _STRAYING * len(
@@ -93,28 +93,8 @@ def _with_room(roadmap: Roadmap, route: Route, aims: Aims) -> Route:
     return functools.reduce(lambda so_far, part: so_far.then(part.pick(slice(1, None))), rest, first)
 
 
-def _taut(roadmap: Roadmap, route: Route) -> Route:
-    """Pull a route taut, but hold it at the zones if that would make it dearer or take it the wrong way."""
-    loose, zones = pull_taut(roadmap.fences, route), roadmap.zones
-    if not zones:
-        return loose
-    held = (route.side >= 0) & zones.near(route.points, PLAIN_CROSSING * roadmap.border_margin)
-    options = [
-        loose,
-        pull_taut(roadmap.fences, route._replace(side=np.where(held, FIXED, route.side))),
-        route,
-    ]
-    allowed = _backwards(roadmap, route) + _STRAYING / 3
-
-    def cost(option: Route) -> float:
-        bonus = _WORTH_ROOM if roadmap.roomy and option is loose else 1
-        return float(np.sum(zones.weigh(option.points[:-1], option.points[1:]).cost)) / bonus
-
-    return min((option for option in options if _backwards(roadmap, option) <= allowed), key=cost)
-
-
 def _backwards(roadmap: Roadmap, route: Route) -> float:
-    return float(np.sum(roadmap.zones.backwards(route.points[:-1], route.points[1:])))
+    return float(np.sum(roadmap.zones.along(route.points).backwards))
 
 
 def settle(system: TransitionSystem, footholds: list[Foothold]) -> Leg | None:

@@ -95,7 +95,7 @@ class _Case:
                 f"{listed} cannot be met: X means the very next letter, and on leaving a region that is "
                 f"the floor around it. To allow floor before the next region named, write {advice}"
             )
-        cause = "; and ".join(self.cause(condition, conflict, reached) for condition in needs)
+        cause = "; and ".join(filter(None, (self.cause(condition, conflict, reached) for condition in needs)))
         if len(parts) == 1:
             return cause or f"no route in this arena satisfies {listed}"
         return f"{listed} conflict in this arena: {cause or 'without any one, the rest of them could be met'}"
@@ -227,17 +227,21 @@ class _Case:
                 return f"{condition} needs more events to change than the planner tries at once"
             return f"{condition} is out of reach: {why_out_of_reach(self.roadmap, self.point, condition)}"
         path = trace_back(parent, int(np.argmin(cost)))
-        step = next(index for index, node in enumerate(path) if not reached[node])
+        if (step := next((index for index, node in enumerate(path) if not reached[node]), None)) is None:
+            return ""
         before, barrier = (
             letters[graph.place[path[step - 1]]] if step else self.letter,
             letters[graph.place[path[step]]],
         )
         events = barrier - self.labels(barrier)
+        counters = self.letter.intersection(counter.name for counter in self.roadmap.arena.counters)
         for strip in self.strips_of(graph.place[path[step]]):
             if not all(part.after(strip | events).states for part in conflict):
                 barrier = strip | events
-        rules = [part for part in conflict if not part.after(barrier).states] or conflict
+        rules = [part for part in conflict if not part.after(barrier | counters).states] or conflict
         where = _spell(self.labels(barrier)) or "bare floor"
+        if before == barrier:
+            return ""
         if self.labels(before) == self.labels(barrier):
             way = f"getting there needs a change of {_spell(before ^ barrier)}"
         elif may_hold(condition, self.labels(barrier), self.roadmap.arena.events):

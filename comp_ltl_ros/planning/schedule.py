@@ -75,7 +75,7 @@ def _moments(roadmap: Roadmap, legs: Sequence[Leg], *, with_least: bool = False)
         dwell = max((region.dwell for region in inside if region not in before), default=0.0)
         seconds += driving + dwell
         if with_least:
-            least += dwell + float(np.sum(roadmap.zones.weigh(leg.route[:-1], leg.route[1:]).seconds))
+            least += dwell + float(np.sum(roadmap.zones.along(leg.route).seconds))
         yield _Moment(index, None, seconds, least)
         for action in (actions[name] for name in leg.actions):
             seconds, least = seconds + action.seconds, least + action.seconds

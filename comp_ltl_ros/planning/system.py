@@ -26,10 +26,9 @@ from comp_ltl_ros.world.shapes import Floats, Indices
 from comp_ltl_ros.world.taut import FIXED, OVER_STRIPS, Route
 from comp_ltl_ros.world.ways import Foothold
 from comp_ltl_ros.world.work import start_counts
+from comp_ltl_ros.world.zones import ACROSS
 
-_ACROSS = 0.002  # the share of its length that a move may lose against a one-way region, by rounding
-_OVER_BORDER = 0.02  # and the metres that a crossing may, which has no choice of its direction
-_OVERSHOT = 0.08  # and those that a robot may, to get back to a stop
+_OVERSHOT = 0.08  # metres that a robot may go against a one-way region, to get back to a stop
 
 
 class TransitionSystem:
@@ -84,10 +83,10 @@ class TransitionSystem:
         """Drop the edges that go against a one-way region."""
         if not self.roadmap.zones:
             return edges
-        points, place, metres = self.nodes.points, self.nodes.place, edges.uses[:, 1]
-        lost = self.roadmap.zones.backwards(points[edges.source], points[edges.target])
-        crosses = place[edges.source] != place[edges.target]
-        return edges.pick(lost <= np.where(crosses, np.minimum(_OVER_BORDER, metres / 10), _ACROSS * metres))
+        lost = self.roadmap.zones.weigh(
+            self.nodes.points[edges.source], self.nodes.points[edges.target]
+        ).backwards
+        return edges.pick(lost <= ACROSS * edges.uses[:, 1] + 1e-9)
 
     def _add_strips(self, parts: list[Edges], tolls: list[Floats], twins: list[Indices]) -> Edges:
         """Add the crossings of strips, both ways, and return them as plain edges.
@@ -121,7 +120,9 @@ class TransitionSystem:
         """Add the halts and the spare nodes, in the same way as the crossings."""
         roadmap, actions = self.roadmap, self.roadmap.arena.actions
         ends = [np.array([crossing.ends for crossing in roadmap.strip_crossings], np.int64).ravel()]
-        entries = np.unique(np.concatenate([roadmap.graph.entries, *ends]))
+        pairs, place_of = self._waypoints.pairs, self.nodes.place
+        slants = pairs[place_of[pairs[:, 0]] != place_of[pairs[:, 1]]].ravel()
+        entries = np.unique(np.concatenate([roadmap.graph.entries, slants, *ends]))
         sites = find_sites(roadmap, self.nodes.place, entries, self._waypoints.of_stop, self._inside)
         first, sizes = len(self.nodes.place), [len(site.nodes) for site in sites]
         self.here = first + sum(sizes)
@@ -207,11 +208,13 @@ class TransitionSystem:
             nodes = np.r_[nodes, len(roadmap.nodes.place) + np.array(seen, np.int64)]
             ends, step = self.nodes.points[nodes], float(np.sum(np.hypot(*np.diff(points, axis=0).T)))
             origins = np.broadcast_to(points[-1], ends.shape)
-            (costs, seconds), metres = roadmap.zones.weigh(origins, ends), np.hypot(*(ends - origins).T)
+            (costs, seconds, backwards), metres = (
+                roadmap.zones.weigh(origins, ends),
+                np.hypot(*(ends - origins).T),
+            )
             uses = np.column_stack([seconds + step / roadmap.robot.max_speed, metres + step])
-            allowed = np.where(metres <= _OVERSHOT, _OVERSHOT, _ACROSS * metres)
-            kept = roadmap.zones.backwards(origins, ends) <= allowed
-            kept &= roadmap.zones.backwards(points[:1], points[-1:])[0] <= _OVERSHOT or not foothold.crosses
+            kept = (backwards <= ACROSS * metres) | (metres <= _OVERSHOT)
+            kept &= roadmap.zones.along(points).backwards.sum() <= _OVERSHOT / 2 or not foothold.crosses
             nodes, costs, uses = nodes[kept], costs[kept] + step, uses[kept]
         if foothold.crosses:
             costs = costs + self._entering(points[:1], points[-1:], over_strips=bool(foothold.strips))[0][0]

@@ -15,7 +15,7 @@ def driving_seconds(roadmap: Roadmap, legs: Sequence[Leg]) -> list[float]:
     seconds, at_rest = [], True
     for leg in legs:
         rests = leg.rests or leg is legs[-1]
-        cruising = float(np.sum(zones.weigh(leg.route[:-1], leg.route[1:]).seconds))
+        cruising = float(np.sum(zones.along(leg.route).seconds))
         seconds.append(cruising + speeding_up * (at_rest + rests) if cruising else 0.0)
         at_rest = rests
     return seconds

@@ -81,7 +81,7 @@ def link(roadmap: Roadmap, corner: Route, point: Floats) -> Route:
 
 def with_room(roadmap: Roadmap, route: Route, aims: Aims) -> Route:
     """Return a route with the same ends and crossings, as far from walls and borders as there is room."""
-    route = pull_taut(roadmap.fences, route.pinned(0).pinned(-1))
+    route = pull_taut(roadmap.fences, route.pinned(0).pinned(-1), roadmap.zones)
     cuts = [0, *(np.flatnonzero(np.diff(route.place)) + 1), len(route.place)]
     stays, slack = [route.pick(slice(*ends)) for ends in itertools.pairwise(cuts)], set[int]()
     for index in range(len(stays) - 1):
@@ -95,7 +95,11 @@ def with_room(roadmap: Roadmap, route: Route, aims: Aims) -> Route:
             slack |= {index, index + 1}
     for index, stay in enumerate(stays):
         if len(stay.place) > 1 and 0 <= stay.place[0] < len(roadmap.places):
-            taut = pull_taut(roadmap.fences, stay.pinned(0).pinned(-1)) if index in slack else stay
+            taut = (
+                pull_taut(roadmap.fences, stay.pinned(0).pinned(-1), roadmap.zones)
+                if index in slack
+                else stay
+            )
             before, after = stays[max(index - 1, 0)], stays[min(index + 1, len(stays) - 1)]
             entered = int(before.cell[0]), int(stay.cell[0]), int(after.cell[0])
             points = widened(roadmap.fences, roadmap.room, entered, taut.points)

@@ -21,7 +21,7 @@ from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Area, Floats, Indices, grow
 from comp_ltl_ros.world.sight import SAME_POINT, sight_lines
 from comp_ltl_ros.world.strips import StripCrossing, find_strip_crossings
 from comp_ltl_ros.world.taut import Route
-from comp_ltl_ros.world.zones import Zones
+from comp_ltl_ros.world.zones import Zones, zones_for
 
 DEFAULT_MARGIN = 0.05
 STEERING = 0.6  # of the margin: what the robot needs beyond its pose error to be sure of its side of a border
@@ -72,7 +72,7 @@ class Roadmap:
 
     @cached_property
     def zones(self) -> Zones:
-        return Zones(self.arena, self.robot)
+        return zones_for(self.arena, self.robot)
 
     def start_pose(self, given: Sequence[float] | None = None) -> Pose:
         """Return `given` or else the arena's start, which must leave room for the robot's body."""

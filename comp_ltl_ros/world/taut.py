@@ -10,9 +10,10 @@ from comp_ltl_ros.world.fences import Fences, can_cross, rim_point, slide
 from comp_ltl_ros.world.portals import PLAIN_CROSSING
 from comp_ltl_ros.world.segments import distance, first_exit
 from comp_ltl_ros.world.shapes import Floats, Indices
+from comp_ltl_ros.world.zones import ACROSS, NO_ZONES, Zones, weigh_move
 
 FIXED = -1  # the `side` of a corner that does not slide
-KEPT = -2  # and of one that is not skipped either
+KEPT = -2  # and of one at which a route rounds a zone, or bends on entering it
 OVER_STRIPS = -1  # the `cell` of a corner that marks the move to it as a crossing of thin strips
 _SHIFTS = (0.0, -1.0, 1.0)
 _STEPS = (
@@ -28,6 +29,7 @@ _STEPS = (
     0.012,
 )  # metres that a corner may slide in each round
 _LOOK_BACK = 4
+_WRONG_WAY = 1e4  # what each metre against a one-way region costs
 
 
 class Route(NamedTuple):
@@ -57,22 +59,26 @@ class Route(NamedTuple):
         return np.flatnonzero((self.cell[1:] != self.cell[:-1]) & (self.cell[1:] != OVER_STRIPS)) + 1
 
 
-def pull_taut(fences: Fences, route: Route) -> Route:
-    """Return a route through the same places that is no longer, and locally the shortest."""
-    return Route(*_shorten_in_rounds(fences, route))
+def pull_taut(fences: Fences, route: Route, zones: Zones = NO_ZONES) -> Route:
+    """Return a route through the same places that costs no more, and locally the least."""
+    return Route(*_shorten_in_rounds(fences, zones, route))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _shorten_in_rounds(fences: Fences, route: Route) -> tuple[Floats, Indices, Indices, Indices, Floats]:
+def _shorten_in_rounds(
+    fences: Fences, zones: Zones, route: Route
+) -> tuple[Floats, Indices, Indices, Indices, Floats]:
     points, place, cell, side, share = route
     for step in _STEPS:
-        kept, points, side, share = _shorten(fences, Route(points, place, cell, side, share), step)
+        kept, points, side, share = _shorten(fences, zones, Route(points, place, cell, side, share), step)
         place, cell = place[kept], cell[kept]
     return points, place, cell, side, share
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _shorten(fences: Fences, route: Route, step: float) -> tuple[Indices, Floats, Indices, Floats]:
+def _shorten(
+    fences: Fences, zones: Zones, route: Route, step: float
+) -> tuple[Indices, Floats, Indices, Floats]:
     """Offer each corner a slide either way, and pick the shortest chain, which may skip corners."""
     count, width = len(route.place), len(_SHIFTS)
     points, shares = np.empty((count * width, 2)), np.empty(count * width)
@@ -92,8 +98,6 @@ def _shorten(fences: Fences, route: Route, step: float) -> tuple[Indices, Floats
             best[option] = 0.0
         earliest = max(corner - 1, 0)  # skip corners only within one place
         while earliest > max(corner - _LOOK_BACK, 0) and route.place[earliest - 1] == route.place[corner - 1]:
-            if route.side[earliest] == KEPT:
-                break
             earliest -= 1
         for before in range(earliest * width, corner * width):
             if best[before] == math.inf:
@@ -101,6 +105,9 @@ def _shorten(fences: Fences, route: Route, step: float) -> tuple[Indices, Floats
             there, origin = (points[before, 0], points[before, 1]), before // width
             length = distance(there, here)
             total = best[before] + length + 1e-7  # of equal chains, take the one with fewer corners
+            if len(zones.boxes) and total < best[option]:
+                cost, _, backwards = weigh_move(zones, there, here)
+                total += cost - length + _WRONG_WAY * max(backwards - ACROSS * length, 0.0)
             if total >= best[option]:
                 continue
             if shift == 0 and before == (corner - 1) * width:

@@ -1,13 +1,19 @@
 """Where the site limits how a robot drives: speed limits, costs and one-way regions."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import shapely
+from numba import njit
 
 from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.robot import Robot
-from comp_ltl_ros.world.shapes import Area, Flags, Floats, polygons
+from comp_ltl_ros.world.segments import XY, ends
+from comp_ltl_ros.world.shapes import Area, Floats, Indices, outline_segments, polygons
+
+ACROSS = 0.002  # the share of its length that a move may lose against a one-way region, by rounding
 
 
 def speed_limits(arena: Arena, robot: Robot) -> list[tuple[Area, float]]:
@@ -30,66 +36,93 @@ class Weights(NamedTuple):
 
     cost: Floats  # metres, each times its region's cost, and times how much longer a speed limit makes it
     seconds: Floats  # at the highest speed allowed
+    backwards: Floats  # the metres lost along the yaw of a one-way region
 
 
-class Zones:
-    """Weighs straight moves for one robot."""
+class Zones(NamedTuple):
+    """Polygons that weigh on one robot's moves. Only the one-way ones overlap others."""
 
-    def __init__(self, arena: Arena, robot: Robot) -> None:
-        self._top_speed = robot.max_speed
-        slow = [(area, robot.max_speed / limit) for area, limit in speed_limits(arena, robot)]
-        costly = [(region.area, region.cost) for region in arena.regions if region.cost != 1]
-        self._areas, self._slowness, self._cost = _overlay(slow, costly)
-        self._tree = shapely.STRtree(self._areas)
-        lanes = one_ways(arena)
-        self._lanes = shapely.STRtree([area for area, _ in lanes])
-        self._headings = np.array([(np.cos(yaw), np.sin(yaw)) for _, yaw in lanes])
+    sides: Floats
+    first: Indices  # where each zone's sides start; one more for the end
+    boxes: Floats
+    slowness: Floats  # the top speed over the limit
+    cost: Floats
+    heading: Floats  # a unit vector for a one-way zone, and else zero
+    top_speed: float
 
     def __bool__(self) -> bool:
-        return len(self._areas) + len(self._headings) > 0
-
-    def is_one_way_at(self, point: Floats) -> bool:
-        return len(self._headings) > 0 and len(self._lanes.query(shapely.points(point), "intersects")) > 0
-
-    def near(self, points: Floats, reach: float) -> Flags:
-        """Say of each point whether any zone is within reach."""
-        found = np.zeros(len(points), bool)
-        for tree in (self._tree, self._lanes):
-            found[tree.query(shapely.points(points), "dwithin", reach)[0]] = True
-        return found
+        return len(self.boxes) > 0
 
     def weigh(self, origins: Floats, targets: Floats) -> Weights:
-        lengths = np.hypot(*(targets - origins).T)
-        if not len(self._areas):
-            return Weights(lengths, lengths / self._top_speed)
-        move, zone, metres = _metres_within(self._tree, origins, targets)
-        slower = np.bincount(move, metres * (self._slowness[zone] - 1), len(lengths))
-        dearer = np.bincount(move, metres * (self._slowness[zone] * self._cost[zone] - 1), len(lengths))
-        return Weights(lengths + dearer, (lengths + slower) / self._top_speed)
+        if not self:
+            lengths = np.hypot(*(targets - origins).T)
+            return Weights(lengths, lengths / self.top_speed, np.zeros(len(lengths)))
+        return Weights(*_weigh_all(self, np.hstack([origins, targets])))
 
-    def backwards(self, origins: Floats, targets: Floats) -> Floats:
-        """Return the metres that each move loses along the yaw of a one-way region."""
-        lost = np.zeros(len(origins))
-        if len(self._headings):
-            move, lane, metres = _metres_within(self._lanes, origins, targets)
-            steps = (targets - origins)[move]
-            along = np.sum(steps * self._headings[lane], axis=1) / np.maximum(np.hypot(*steps.T), 1e-12)
-            np.maximum.at(lost, move, -along * metres)
-        return lost
+    def along(self, route: Floats) -> Weights:
+        return self.weigh(route[:-1], route[1:])
+
+    def is_one_way_at(self, point: Floats) -> bool:
+        return bool(
+            self.weigh(np.tile(point, (4, 1)), point + 1e-3 * np.r_[np.eye(2), -np.eye(2)]).backwards.any()
+        )
 
 
-def _metres_within(tree: shapely.STRtree, origins: Floats, targets: Floats) -> tuple[np.ndarray, ...]:
-    """Return the pairs of a move and an area that it meets, and how many metres of it lie in that area."""
-    lines = shapely.linestrings(np.stack([origins, targets], axis=1))
-    area, move = shapely.STRtree(lines).query(tree.geometries, "intersects")
-    metres = shapely.length(lines[move])
-    shapely.prepare(tree.geometries)
-    partly = ~shapely.contains_properly(tree.geometries[area], lines[move])
-    metres[partly] = shapely.length(shapely.intersection(lines[move[partly]], tree.geometries[area[partly]]))
-    return move, area, metres
+def build_zones(
+    slow: Sequence[tuple[Area, float]] = (),
+    costly: Sequence[tuple[Area, float]] = (),
+    lanes: Sequence[tuple[Area, float]] = (),
+    top_speed: float = 1.0,
+) -> Zones:
+    """Index areas with a speed limit, a cost and a one-way yaw."""
+    faces, slowness, cost = _overlay([(area, top_speed / limit) for area, limit in slow], costly)
+    one_way = [(piece, yaw) for area, yaw in lanes for piece in polygons(area)]
+    areas, yaws = [*faces, *(piece for piece, _ in one_way)], np.array([yaw for _, yaw in one_way])
+    sides, owner, _ = outline_segments(areas)
+    heading = np.vstack([np.zeros((len(faces), 2)), np.column_stack([np.cos(yaws), np.sin(yaws)])])
+    slowness, cost = (np.r_[factor, np.ones(len(one_way))] for factor in (slowness, cost))
+    first, boxes = np.searchsorted(owner, np.arange(len(areas) + 1)), shapely.bounds(np.array(areas, object))
+    return Zones(sides, first, boxes, slowness, cost, heading, float(top_speed))
 
 
-def _overlay(*layers: list[tuple[Area, float]]) -> tuple[np.ndarray, ...]:
+def zones_for(arena: Arena, robot: Robot) -> Zones:
+    costly = [(region.area, region.cost) for region in arena.regions if region.cost != 1]
+    return build_zones(speed_limits(arena, robot), costly, one_ways(arena), robot.max_speed)
+
+
+@njit(cache=True, error_model="numpy", _nrt=False)
+def weigh_move(zones: Zones, a: XY, b: XY) -> tuple[float, float, float]:
+    """Return the `Weights` of one move."""
+    dx, dy = b[0] - a[0], b[1] - a[1]
+    length, dearer, slower, backwards = math.hypot(dx, dy), 0.0, 0.0, 0.0
+    for zone in range(len(zones.boxes)):
+        if max(a[0], b[0]) < zones.boxes[zone, 0] or min(a[0], b[0]) > zones.boxes[zone, 2]:
+            continue
+        if max(a[1], b[1]) < zones.boxes[zone, 1] or min(a[1], b[1]) > zones.boxes[zone, 3]:
+            continue
+        share = 0.0  # of the move that lies within: each exit of its line adds, and each entry takes away
+        for side in range(zones.first[zone], zones.first[zone + 1]):
+            p, q = ends(zones.sides, side)
+            left_p, left_q = dx * (p[1] - a[1]) - dy * (p[0] - a[0]), dx * (q[1] - a[1]) - dy * (q[0] - a[0])
+            if (left_p > 0) != (left_q > 0):
+                at = ((p[0] - a[0]) * (q[1] - p[1]) - (p[1] - a[1]) * (q[0] - p[0])) / (left_q - left_p)
+                share += math.copysign(min(max(at, 0.0), 1.0), left_q - left_p)
+        dearer += share * (zones.slowness[zone] * zones.cost[zone] - 1)
+        slower += share * (zones.slowness[zone] - 1)
+        backwards = max(backwards, -share * (dx * zones.heading[zone, 0] + dy * zones.heading[zone, 1]))
+    return length * (1 + dearer), length * (1 + slower) / zones.top_speed, backwards
+
+
+@njit(cache=True, nogil=True)
+def _weigh_all(zones: Zones, moves: Floats) -> Floats:
+    weights = np.empty((3, len(moves)))
+    for move in range(len(moves)):
+        a, b = ends(moves, move)
+        weights[0, move], weights[1, move], weights[2, move] = weigh_move(zones, a, b)
+    return weights
+
+
+def _overlay(*layers: Sequence[tuple[Area, float]]) -> tuple[np.ndarray, ...]:
     """Cut areas into pieces that do not overlap. Return those, and each layer's highest factor in each."""
     areas = [area for layer in layers for area, _ in layer]
     if not areas:
@@ -105,3 +138,6 @@ def _overlay(*layers: list[tuple[Area, float]]) -> tuple[np.ndarray, ...]:
             row[inner_points.query(area, "intersects")] = factor
     weighted = (factors != 1).any(axis=0)
     return faces[weighted], *factors[:, weighted]
+
+
+NO_ZONES = build_zones()
