@@ -15,7 +15,7 @@ SITE = {
     "start": [2, 0.6],
     "rules": ["G !pit"],
     "regions": [
-        {"name": "store", "rectangle": [0, 0, 1.2, 1.2], "stop": [0.6, 0.6]},
+        {"name": "store", "rectangle": [0, 0, 1.2, 1.2], "stop": [0.6, 0.6, 1.57]},
         {"name": "a", "labels": "ward", "rectangle": [0, 2, 1.2, 3]},
         {"name": "b", "labels": "ward", "rectangle": [5, 0, 6, 1.2]},
         {"name": "pit", "rectangle": [2.5, 2.4, 3.5, 3]},
@@ -68,7 +68,7 @@ def test_a_run_with_every_option_satisfies_the_judge(command, tmp_path):
 def test_a_plan_keeps_the_rules_and_names_its_actions(command):
     answer = command("plan", ERRAND, "--prefer", 100, "F pit")
     assert (answer["actions"], answer["given_up"]) == (["load", "deliver"], ["F pit"])
-    assert answer["legs"][0]["stop"] == [0.6, 0.6]
+    assert answer["legs"][0]["stop"] == [0.6, 0.6, 1.57]
 
 
 @pytest.mark.parametrize(
