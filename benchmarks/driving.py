@@ -22,7 +22,9 @@ import yaml
 
 from benchmarks import body, interruptions, missions, oracle, published
 from comp_ltl_ros.control.follower import Follower
+from comp_ltl_ros.control.guard import NO_RETURNS
 from comp_ltl_ros.errors import Code, NoPlanError
+from comp_ltl_ros.mission.blockage import as_found
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.sim.builtin import Simulator
@@ -149,12 +151,12 @@ class Bench:
         self._trace_file.write_text(trace.csv())
         files, patrol = (run.arena_file, run.mission.formula, self._trace_file), bool(run.plan.cycle)
         return judged_faults(
-            *files, replace(run.roadmap.robot, pose_error=self.pose_error(run)), patrol=patrol
+            *files, replace(run.roadmap.robot, pose_error=self.pose_error(run.roadmap)), patrol=patrol
         )
 
-    def pose_error(self, run):
+    def pose_error(self, roadmap):
         """Return the most that the pose is said to be off, by the robot file or by the localiser."""
-        return max(run.roadmap.pose_error, 3 * Sensors(self.args.disturbance).reported_deviation)
+        return max(roadmap.pose_error, 3 * Sensors(self.args.disturbance).reported_deviation)
 
     def summary(self):
         return json.dumps({name: round(value) for name, value in sorted(self.counts.items())})
@@ -176,7 +178,7 @@ class Bench:
         of_word = set(judged) - {CONTACT, TOO_FAST, STILL_MOVING}
         wrong = bool(of_word) if succeeded else not can_still_hold(run.mission.formula, word)
         errors = np.hypot(*(np.array(trace.rows)[:, -2:] - trace.points).T)
-        where = "within" if errors.max() <= self.pose_error(run) else "beyond"
+        where = "within" if errors.max() <= self.pose_error(run.roadmap) else "beyond"
         self.counts[f"{'false successes' if succeeded else 'violations'} {where} the pose error"] += wrong
 
     def count_interruptions(self, run, **timetables):
@@ -205,9 +207,12 @@ class Bench:
             content = interruptions.with_dwells_and_events(random.spawn(1)[0], content)
         (file := self._folder / f"{number}.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(content))))
         planner = Planner(build_roadmap(parse_arena(content), robot, roomy=not args.tight))
+        # Missions with no plan for the error that the localiser reports are set aside without a run.
+        unsure = as_found(planner.roadmap, NO_RETURNS, self.pose_error(planner.roadmap))
+        first_planner = planner if unsure is planner.roadmap else planner.on(unsure)
         skills, grid = (
             load_skills(robot, args.skills, args.device),
-            cache(partial(oracle_grid, content, planner.roadmap)),
+            cache(partial(oracle_grid, content, unsure)),
         )
         for index in range(MISSIONS_PER_ARENA):
             name, mission = f"{number}.{index}", missions.random_mission(random, content, robot.radius)
@@ -216,7 +221,7 @@ class Bench:
             if self.counts["missions"] >= args.missions:
                 return
             try:
-                plan = planner.plan(mission.formula, mission.start[:2])
+                plan = first_planner.plan(mission.formula, mission.start[:2])
             except NoPlanError as refusal:
                 if args.trust_refusals or not plan_exists(*grid(), content, mission):
                     self.counts["set aside: no plan"] += 1

@@ -60,8 +60,15 @@ def test_a_gap_too_narrow_for_the_body_is_taken_only_if_there_is_no_other_way(to
     assert min(way(plan).distance(oracle.shape(rug)) for rug in rugs) == pytest.approx(clearance, abs=0.015)
 
 
+def test_a_goal_is_visited_where_the_body_stays_off_what_is_avoided():
+    goal = {"name": "goal", "rectangle": [2.85, 1, 5, 2]}  # all but 15 cm of its near end is on the rug
+    plan = planner_for(RUG, goal).plan("F goal & G !rug")
+    assert way(plan).distance(oracle.shape(RUG)) >= 0.2
+    assert depth(way(plan), goal) == pytest.approx(BODY, abs=0.01)
+
+
 @pytest.mark.parametrize("seed", range(6))
-def test_room_changes_no_word_and_keeps_the_margins(seed):
+def test_room_loses_no_plan_and_keeps_the_margins(seed):
     random = np.random.default_rng([7, seed])
     content = missions.random_arena(random)
     roomy, tight = (api.prepare(api.parse_arena(content), tight=tight) for tight in (False, True))
@@ -72,10 +79,12 @@ def test_room_changes_no_word_and_keeps_the_margins(seed):
         except api.NoPlanError:
             continue
         plan = roomy.plan(mission.formula, mission.start[:2])
-        assert [leg.letter for leg in plan.legs] == [leg.letter for leg in shortest.legs]
+        assert (bool(plan.legs), bool(plan.cycle)) == (bool(shortest.legs), bool(shortest.cycle))
         if plan.legs and not any(leg.via for leg in plan.legs):
             word, _ = oracle.drive(content, [leg.route for leg in plan.legs + plan.cycle])
             assert word[1:] == [leg.letter for leg in plan.legs + plan.cycle]
+            laps = len(word) - (len(plan.cycle) or 1)
+            assert oracle.satisfies(mission.formula, word[:laps], word[laps:])
             walls = roomy.roadmap.arena.floor.boundary
             assert way(plan).distance(walls) >= min(way(shortest).distance(walls), BODY) - 0.006
 

@@ -87,6 +87,6 @@ def _gets_deep(corridor: Corridor, start: complex, end: complex) -> bool:
     move = move[shapely.contains_xy(corridor.areas[-1], move.real, move.imag)]
     if not len(move):
         return False
-    portal = corridor.edges(PORTAL, end.real, end.imag, abs(end - start) + corridor.depth)
+    portal = corridor.entered_border(end.real, end.imag, abs(end - start) + corridor.depth)
     gaps = np.hypot(*portal.seen_from(move.real[:, None], move.imag[:, None]).nearest_points())
     return bool(gaps.min(axis=1, initial=math.inf).max() >= corridor.depth)

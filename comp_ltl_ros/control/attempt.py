@@ -28,6 +28,7 @@ GOAL_HYSTERESIS = 0.1  # metres by which another goal must be better than the on
 DETOUR_PERIOD = 0.14  # seconds between checks that the path is clear of unmapped obstacles
 LONG_REST = 0.3  # metres of a path that the next leg must take over
 LEAD_IN = 0.5  # metres, on top of the braking distance, in which the robot prepares for what is ahead
+LONG_VISIT = 0.6  # metres from a portal to its deep point; the skills have learned only shorter ones
 CAREFUL = Settings(braking=0.55)
 LASER_REACH = 1.8  # metres from the robot's body; farther returns are ignored
 
@@ -148,10 +149,12 @@ class Attempt:
         yield from self._controller.commands(self._chosen, nudge)
 
     def _must_keep_to_path(self, scene: Scene) -> bool:
-        """Say whether a stop is near, or a one-way region that leaves no room to swerve."""
-        limits = self._controller.limits
+        """Say whether a stop is near, a deep visit has far to go, or a one-way region forbids a swerve."""
+        limits, entered = self._controller.limits, scene.entered[self._chosen]
         reach = LEAD_IN + limits.max_speed**2 / (2 * limits.max_acceleration)
-        if self._docking and (scene.entered[self._chosen] or self.distance_left < reach):
+        if self._docking and (entered or self.distance_left < reach):
+            return True
+        if entered and self._corridor.depth > self._terrain.depth and self.distance_left > LONG_VISIT:
             return True
         return bool(self._terrain.traffic and self._terrain.traffic.across_one_way(self._ahead(reach)).any())
 

@@ -13,7 +13,7 @@ from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.shapes import Floats, Indices
 
 BODY_SPARE = 0.01  # metres between the body and the border, at which the robot is wholly in a region
-LEAST_TOLERANCE, TOLERANCE = 0.025, 0.07  # metres by which a visit may fall short of its planned depth
+LEAST_TOLERANCE, TOLERANCE = 0.015, 0.07  # metres by which a visit may fall short of its planned depth
 STRAYING = 0.5  # metres that a robot may stray from its path, and still be kept clear of what is there
 LEEWAY = 0.05  # metres of its room from walls that the robot may use for steering
 EVERY = 3  # samples of a path between those at which its room is measured
@@ -35,7 +35,8 @@ def depth_at_end(terrain: Terrain, path: Floats) -> float:
     near = terrain.beside(end, most)
     planned = float(terrain.gaps(near[terrain.between[near] != SOLID], end).min(initial=most))
     body = terrain.radius + terrain.pose_error + BODY_SPARE
-    return max(planned - TOLERANCE, body if planned >= body + LEAST_TOLERANCE else 0.0, terrain.depth)
+    wholly = min(body, planned - LEAST_TOLERANCE) if planned >= body else 0.0
+    return max(planned - TOLERANCE, wholly, terrain.depth)
 
 
 def room_along(terrain: Terrain, samples: Floats, crossed: Indices) -> tuple[Floats, Floats]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, combinations
 
 import numpy as np
@@ -78,6 +79,18 @@ class Corridor:
         """Return the edges of one role within reach of a point, and perhaps some more."""
         near = self.terrain.near(x, y, reach)
         return Segments(*self.terrain.edges[:, near[self.roles[near] == role]])
+
+    def entered_border(self, x: float, y: float, reach: float) -> Segments:
+        """Return the edges that depth counts from: the portal, and on a deep visit the rest of its border."""
+        terrain = self.terrain
+        if self.depth <= terrain.depth:
+            return self.edges(PORTAL, x, y, reach)
+        near = terrain.near(x, y, reach)
+        return Segments(*terrain.edges[:, near[np.isin(terrain.between[near], self._portal_borders)]])
+
+    @cached_property
+    def _portal_borders(self) -> Indices:
+        return np.unique(self.terrain.between[self.roles == PORTAL])
 
 
 def lay_corridor(

@@ -8,11 +8,10 @@ import numpy as np
 
 from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.planning.legs import legs_along, legs_round, route_along, standing_leg
-from comp_ltl_ros.planning.narrows import Aims
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.problem import Halt, Run
 from comp_ltl_ros.planning.system import TransitionSystem
-from comp_ltl_ros.planning.visits import deep_point, link
+from comp_ltl_ros.planning.visits import Aims, deep_point, link
 from comp_ltl_ros.world.shapes import Floats, Indices
 from comp_ltl_ros.world.taut import OVER_STRIPS, Route
 from comp_ltl_ros.world.ways import Foothold
@@ -35,7 +34,7 @@ class Layout:
 
     def plan(self, run: Run, formula: Formula) -> Plan:
         """Return the plan that drives a run. The formula says what is visited and what is avoided."""
-        system, aims = self.system, Aims(formula.names_wanted(), formula.names_wanted(False))
+        system, aims = self.system, Aims.of(formula)
         if run.cycle is None:
             return Plan(self._legs(self._from_start(run.prefix), aims, ends_freely=True), optimal=run.optimal)
         prefix = self._from_start(run.prefix)
@@ -56,9 +55,8 @@ class Layout:
             and not at_stop
             and not system.roadmap.zones.is_one_way_at(cycle.route.points[0])
         ):
-            way_in = link(
-                system.roadmap, cycle.route.pick([0]), deep_point(system.roadmap, cycle.route.pick([0]))
-            )
+            first = cycle.route.pick([0])
+            way_in = link(system.roadmap, first, deep_point(system.roadmap, first, aims.avoided))
             prefix, cycle = (
                 c._replace(route=c.route.then(way_in.pick(slice(1, None)))) for c in (prefix, cycle)
             )

@@ -8,10 +8,9 @@ import numpy as np
 import shapely
 from shapely.ops import substring
 
-from comp_ltl_ros.planning.narrows import Aims
 from comp_ltl_ros.planning.plan import Leg
 from comp_ltl_ros.planning.system import TransitionSystem
-from comp_ltl_ros.planning.visits import cut_at_visits, deep_point, link, with_room
+from comp_ltl_ros.planning.visits import Aims, cut_at_visits, deep_point, link, with_room
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Indices, grown
 from comp_ltl_ros.world.strips import strips_between
@@ -37,7 +36,7 @@ def legs_along(
     if not roadmap.roomy:
         return _cut(system, taut)
     parts = _visiting(roadmap, taut, aims, rests, visits)
-    roomy = [_with_room(roadmap, part, aims) for part in parts]
+    roomy = [_with_room(roadmap, part) for part in parts]
     if roadmap.zones:  # room is no excuse for going against a one-way region
         roomy = [
             wide
@@ -64,7 +63,7 @@ def legs_round(
     parts = [pull_taut(roadmap.fences, prefix.then(way.pick(slice(1, None))))]
     if roadmap.roomy:
         parts = _visiting(roadmap, parts[0], aims, False, ())
-    return _legs(system, aims, *parts), cycle
+    return _legs(system, *parts), cycle
 
 
 def standing_leg(system: TransitionSystem, route: Route) -> Leg:
@@ -84,12 +83,10 @@ def _visiting(
     return parts
 
 
-def _with_room(roadmap: Roadmap, route: Route, aims: Aims) -> Route:
+def _with_room(roadmap: Roadmap, route: Route) -> Route:
     """Give a route room, but keep the corners at which it rounds a zone."""
     cuts = [0, *np.flatnonzero(route.side[1:-1] == KEPT) + 1, len(route.side) - 1]
-    first, *rest = (
-        with_room(roadmap, route.pick(slice(a, b + 1)), aims) for a, b in itertools.pairwise(cuts)
-    )
+    first, *rest = (with_room(roadmap, route.pick(slice(a, b + 1))) for a, b in itertools.pairwise(cuts))
     return functools.reduce(lambda so_far, part: so_far.then(part.pick(slice(1, None))), rest, first)
 
 
@@ -164,21 +161,21 @@ def _turned(cycle: Route, corner: int) -> Route:
 def _legs_of_cycle(system: TransitionSystem, cycle: Route, aims: Aims) -> tuple[Leg, ...]:
     """Return the legs of a closed route that begins and ends at an entry."""
     if not system.roadmap.roomy:
-        return _legs(system, aims, cycle)
+        return _legs(system, cycle)
     # Opened just before that entry, the route has each of its stays in one piece.
     opened = _turned(cycle, len(cycle.place) - 2 - int(cycle.cell[-2] == OVER_STRIPS))
     *parts, last = cut_at_visits(system.roadmap, opened, aims, rests=False)
     if not parts:
-        return _legs(system, aims, cycle)
-    legs = _legs(system, aims, last.then(parts[0].pick(slice(1, None))), *parts[1:])
+        return _legs(system, cycle)
+    legs = _legs(system, last.then(parts[0].pick(slice(1, None))), *parts[1:])
     start = len(last.entries) + 1
     return legs[start:] + legs[:start]
 
 
-def _legs(system: TransitionSystem, aims: Aims, *parts: Route) -> tuple[Leg, ...]:
+def _legs(system: TransitionSystem, *parts: Route) -> tuple[Leg, ...]:
     """Return the legs of those routes that enter anything, with room if the roadmap keeps any."""
     roadmap, routes = system.roadmap, [part for part in parts if len(part.entries)]
-    return _cut(system, *(with_room(roadmap, route, aims) if roadmap.roomy else route for route in routes))
+    return _cut(system, *(with_room(roadmap, route) if roadmap.roomy else route for route in routes))
 
 
 def _cut(system: TransitionSystem, *routes: Route) -> tuple[Leg, ...]:

@@ -1,69 +1,120 @@
-"""Leads a route round the gaps in which the robot's body would be over a region that it is to avoid."""
+"""Leads a plan round the gaps in which the robot's body would be over a region that it is to avoid.
 
+The search knows only the margins. So its plan is checked, each such gap is made dear, and it searches again.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import shapely
-from shapely.ops import substring
 
-from comp_ltl_ros.world.cells import Letter
-from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
-from comp_ltl_ros.world.room import Entered, widened
-from comp_ltl_ros.world.shapes import Area, Floats
-from comp_ltl_ros.world.taut import pull_taut
-from comp_ltl_ros.world.ways import Ways
+from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.planning.problem import Problem
+from comp_ltl_ros.planning.system import TransitionSystem
+from comp_ltl_ros.planning.visits import Aims, body_clearance
+from comp_ltl_ros.planning.wishes import Found
+from comp_ltl_ros.world.rays import Segments
+from comp_ltl_ros.world.roadmap import Roadmap
+from comp_ltl_ros.world.shapes import Flags, Floats, Indices
 
-FARTHEST = 6.0  # metres from a route within which another way is sought
-MOST_GAPS = 5  # that are closed, one after another, before the route is left as it is
-SPARE = 0.02  # metres between the body and the region, with which a gap is wide enough
-
-
-class Aims(NamedTuple):
-    """The names whose being true can help a formula, and those whose being true can harm it."""
-
-    wanted: Letter
-    avoided: Letter
+WORTH = 30.0  # metres of detour that keeping the body off such a region is worth
+MOST_LEGS = 60  # that are planned in all further searches together
+MOST_SEARCHES = 5
+SPACING = 0.04  # metres between the points of a route that are checked
+SAME_GAP = 0.1  # metres
+ENTRY_REACH = 1.0  # metres from a gap at which entering its cell is dear too, if a leg ends in the gap
 
 
-def round_narrows(roadmap: Roadmap, aims: Aims, entered: Entered, route: Floats) -> Floats:
-    """Return a route with the same ends that keeps the body off such regions, or else the given one.
+class Gap(NamedTuple):
+    point: Floats  # of the route
+    across: Floats  # from the region to that point
+    cell: int | None  # the one that a leg ends in, if it ends within the gap
+    overlap: float  # metres by which the body lacks room
 
-    The route lies in one place, and has all the room that there is.
-    """
-    cells, own = roadmap.cells, roadmap.cells.letters[entered[1]]
-    wanted, avoided = aims
-    body = roadmap.robot.radius + roadmap.pose_error + min(SPARE, roadmap.margin / 2)
 
-    def narrowest(points: Floats) -> Area | None:
-        line = shapely.linestrings(points)
-        near = [
-            other
-            for other in cells.near(line, body).tolist()
-            if other not in entered
-            and ((cells.letters[other] - own) & avoided or (own - cells.letters[other]) & wanted)
-        ]
-        if not near or line.length <= 4 * body:
-            return None
-        middle = substring(line, 2 * body, line.length - 2 * body)  # the ends have no choice
-        links = shapely.shortest_line(middle, [cells.areas[other] for other in near])
-        shortest = links[shapely.length(links).argmin()]
-        return shapely.get_point(shortest, 0) if shortest.length < body else None
-
-    if (gap := narrowest(route)) is None:
-        return route
-    window = shapely.box(*route.min(axis=0) - FARTHEST, *route.max(axis=0) + FARTHEST)
-    regions = tuple(region for region in roadmap.arena.regions if window.intersects(region.area))
-    floor = roadmap.arena.floor.intersection(window)
-    for _ in range(MOST_GAPS):
-        floor = floor.difference(gap.buffer(SPARE, quad_segs=2))
-        nearby = build_roadmap(
-            replace(roadmap.arena, floor=floor, regions=regions), roadmap.robot, roadmap.margin
-        )
-        if (way := Ways(nearby, route[0]).slack_route_to(route[-1])) is None:
+def round_narrows(
+    system: TransitionSystem,
+    aims: Aims,
+    start: Floats,
+    search: Callable[[Problem], Found | None],
+    problem: Problem,
+) -> Found | None:
+    """Return the plan that keeps the body off best. With a deadline or a battery at stake, the shortest."""
+    first = best = search(problem)
+    if first is None or problem.budget or not system.roadmap.roomy:
+        return first
+    gaps, dear = list(_gaps(system.roadmap, aims, first.plan)), list[Gap]()
+    least = sum(gap.overlap for gap in gaps)
+    for _ in range(min(MOST_LEGS // max(len(first.plan.legs), 1), MOST_SEARCHES)):
+        new = [gap for gap in gaps if all(np.hypot(*(gap.point - old.point)) > SAME_GAP for old in dear)]
+        if not new:
             break
-        taut = np.array(pull_taut(nearby.fences, way.pinned(-1)).points)
-        other_route = widened(roadmap.fences, roadmap.room, entered, taut)
-        if (gap := narrowest(other_route)) is None:
-            return other_route
-    return route
+        problem, dear = _with_dear(system, start, problem, new), dear + new
+        if (other := search(problem)) is None:
+            break
+        gaps = list(_gaps(system.roadmap, aims, other.plan))
+        if (overlap := sum(gap.overlap for gap in gaps)) < least - SPACING / 4 or not gaps:
+            best, least = first._replace(plan=other.plan), overlap
+    return best
+
+
+def _gaps(roadmap: Roadmap, aims: Aims, plan: Plan) -> Iterator[Gap]:
+    """Yield the worst point of each stretch that lacks room, except one that the robot starts in."""
+    cells, legs, body = roadmap.cells, plan.legs, body_clearance(roadmap)
+    if not legs:
+        return
+    letters = [cells.letters[cells.locate(legs[0].route[0])], *(leg.letter for leg in legs)]
+    kept_within, starts_over = aims.wanted.intersection(*letters), True
+    for index, leg in enumerate(legs if aims.avoided or kept_within else ()):
+        line = shapely.linestrings(leg.route)
+        avoided = aims.avoided.difference(*letters[max(index - 1, 0) : index + 3], *leg.via)
+        near = [
+            cells.areas[cell]
+            for cell in cells.near(line, body).tolist()
+            if cells.letters[cell] & avoided or kept_within - cells.letters[cell]
+        ]
+        if not near:
+            starts_over = False
+            continue
+        points = shapely.points(
+            shapely.get_coordinates(line.segmentize(SPACING)) if leg.length else leg.route
+        )
+        distances = shapely.distance(np.array(near)[:, None], points)
+        overlaps = body - distances.min(axis=0)
+        for first, end in np.flatnonzero(np.diff(overlaps > 0, prepend=False, append=False)).reshape(-1, 2):
+            worst = first + int(overlaps[first:end].argmax())
+            if (first or not starts_over) and overlaps[worst] < body:
+                link = shapely.shortest_line(near[int(distances[:, worst].argmin())], points[worst])
+                region, point = shapely.get_coordinates(link)
+                cell = cells.locate(leg.route[-1]) if end == len(points) else None
+                yield Gap(point, point - region, cell, float(overlaps[worst]))
+        starts_over &= bool((overlaps > 0).all())
+
+
+def _with_dear(system: TransitionSystem, start: Floats, problem: Problem, gaps: list[Gap]) -> Problem:
+    """Return the problem with a toll on each move through one of some gaps."""
+    graph, nodes, body = problem.graph, system.nodes, body_clearance(system.roadmap)
+    points = nodes.points.copy()
+    if system.here >= 0:
+        points[system.here :] = start
+
+    def passes(origins: Floats, targets: Indices, enters: Flags | bool) -> Flags:
+        ends, found = points[targets], np.zeros(len(targets), bool)
+        moves = Segments(*origins.T, *(ends - origins).T)
+        for gap in gaps:
+            gate = gap.across * (1 + body / np.hypot(*gap.across))
+            found |= moves.seen_from(*gap.point - gap.across).crossed_by(*gate)
+            if gap.cell is not None:
+                close = np.hypot(*(points - gap.point).T) < ENTRY_REACH
+                found |= enters & (close & (nodes.cell == gap.cell))[targets]
+        return found
+
+    source = graph.source
+    dear = passes(points[source], graph.target, graph.place[source] != graph.place[graph.target])
+    starts = [
+        own._replace(costs=own.costs + WORTH * passes(start[None], own.nodes, own.writes_letter))
+        for own in problem.starts
+    ]
+    return replace(problem, graph=graph._replace(cost=graph.cost + WORTH * dear), starts=starts)

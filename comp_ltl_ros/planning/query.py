@@ -18,12 +18,14 @@ from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.label_skills import label_only_run
 from comp_ltl_ros.planning.layout import Layout
 from comp_ltl_ros.planning.limits import Limits
+from comp_ltl_ros.planning.narrows import round_narrows
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.planning.schedule import timed
 from comp_ltl_ros.planning.search import best_run, finish_lap
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.terms import Terms, Wish
+from comp_ltl_ros.planning.visits import Aims
 from comp_ltl_ros.planning.waiting import allow_changes, plan_until_change
 from comp_ltl_ros.planning.wishes import Found, joined, with_wishes
 from comp_ltl_ros.planning.work_product import first_stops, useful_actions
@@ -129,6 +131,9 @@ class Query:
             return None
         problem, breach = self._hurried_out(self.problem(monitor), monitor)
         search_problem = partial(search, Layout(self.system, self._footholds, breach), monitor, patrol)
+        if not breach:
+            aims, start = Aims.of(monitor.formula), np.array(self.point[:2])
+            search_problem = partial(round_narrows, self.system, aims, start, search_problem)
         return Limits(self.system, problem, monitor, self.terms, search_problem).best()
 
     def _search_now(
