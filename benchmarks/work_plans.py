@@ -23,10 +23,8 @@ from benchmarks.work_floor import Floor
 from benchmarks.work_missions import LAPS, random_request, random_site, write_site
 from benchmarks.work_oracle import TOP_SPEED, Oracle, Pace, Question
 from comp_ltl_ros import api
-from comp_ltl_ros.planning.terms import Deadline, Terms, Wish
 from judge import judge
 from judge.arena import read_arena
-from judge.ltl import joined
 from judge.rules import first_outside_breach
 from judge.traffic import OVER_LIMIT, speed_limits
 
@@ -38,13 +36,8 @@ STEP, PAUSE = 0.01, 0.001  # the metres and seconds of one row of a drive on pap
 
 def plan_for(planner, mission):
     """Return the package's plan, and the wishes that it gives up as the mission spells them."""
-    wishes = {text: Wish(metres, planner.read(text)) for metres, text in mission.prefer}
-    deadlines = tuple(Deadline(seconds, planner.read(text)) for seconds, text in mission.within)
-    formula = joined([mission.formula, *(text for _, text in mission.within)])
-    plan = planner.plan(
-        formula, mission.start[:2], terms=Terms(deadlines=deadlines, wishes=(*wishes.values(),))
-    )
-    return plan, [text for text, wish in wishes.items() if str(wish.monitor.formula) in plan.given_up]
+    plan = api.plan(planner, mission.formula, mission.start, within=mission.within, prefer=mission.prefer)
+    return plan, [text for _, text in mission.prefer if str(planner.read(text).formula) in plan.given_up]
 
 
 def fine_route(route):

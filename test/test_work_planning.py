@@ -9,6 +9,7 @@ import pytest
 import shapely
 from PIL import Image
 
+from comp_ltl_ros import api
 from comp_ltl_ros.errors import NoPlanError
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.planning.schedule import stretches
@@ -261,3 +262,9 @@ def test_plans_recharge_only_when_they_must(roomy):
 )
 def test_no_plan_names_the_cause(changes, formula, cause):
     assert cause in refusal(planner_for(WARDS | changes), formula)
+
+
+def test_a_stop_at_the_start_is_passed_by_if_the_mission_only_has_to_end_there():
+    planner = planner_for(floor(box("home", 0, 0, 3, 8, stop=[1, 7]), box("goal", 10, 0, 12, 2)))
+    assert [bool(leg.stop) for leg in api.plan(planner, "F goal & FG home").legs] == [False] * 3 + [True]
+    assert api.plan(planner, "F goal & F home").legs[0].stop

@@ -20,7 +20,26 @@ Cancelled = Callable[[], bool] | None
 
 
 def plan_for(planner: Planner, mission: Mission, state: MissionState, cancelled: Cancelled = None) -> Plan:
-    """Plan the rest of a mission, or raise a MissionError that says why there is no plan."""
+    """Plan the rest of a mission, or raise a MissionError that says why there is no plan.
+
+    A stop that is owed is passed by if the mission can do without what it earns, and is cheaper so.
+    """
+    progress, plans = state.progress, list[Plan]()
+    is_optional = all(a <= b for a, b in zip(progress.secured.states, progress.credit.states, strict=True))
+    if progress.owed and progress.owed.isdisjoint(mission.dwells) and is_optional:
+        passing = replace(progress, credit=progress.secured, owed=frozenset())
+        with suppress(NoPlanError):
+            if not remainder(mission, passing).violated:
+                plans.append(_plan_as_owed(planner, mission, replace(state, progress=passing), cancelled))
+    if not (plans and plans[0].legs):
+        return _plan_as_owed(planner, mission, state, cancelled)
+    with suppress(NoPlanError):
+        plans.insert(0, _plan_as_owed(planner, mission, state, cancelled))
+    # A patrol's visit counts towards the lap, which the cost of a plan's prefix does not show.
+    return min(plans, key=lambda plan: plan.rank[:2] if plan.cycle else plan.rank)
+
+
+def _plan_as_owed(planner: Planner, mission: Mission, state: MissionState, cancelled: Cancelled) -> Plan:
     progress = with_rules_bound(mission, state.progress)
     monitor, terms = remainder(mission, progress), _terms(mission, replace(state, progress=progress))
     patrol = remainder_with_lap(mission, progress) if state.plans else None

@@ -16,7 +16,6 @@ from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.planning.schedule import stretches, when_met
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.terms import BATTERY_RESERVE, Terms
-from comp_ltl_ros.planning.wishes import Found
 
 SPARE_TIME = 1.1  # a plan is preferred that keeps its deadlines even if it takes this many times as long
 SPARE_CHARGE = 1.06  # a plan must last even if the robot drives this many times as far
@@ -32,18 +31,18 @@ class Limits:
     problem: Problem
     monitor: Monitor
     terms: Terms
-    search: Callable[[Problem], Found | None]
+    search: Callable[[Problem], Plan | None]
 
-    def best(self) -> Found | None:
+    def best(self) -> Plan | None:
         """Return the best plan within the limits, or None if there is none even without them.
 
         Raises NoPlanError if it is the limits that leave none.
         """
         found = self.search(self.problem)
         if found and self._range:
-            whole = not (found.plan.cycle or found.plan.waits_for)
-            if not whole or self._overrun(found.plan, BATTERY_RESERVE) * SPARE_CHARGE > 1:
-                found = self._lasting(math.inf) or self._refuse_range(found.plan)
+            whole = not (found.cycle or found.waits_for)
+            if not whole or self._overrun(found, BATTERY_RESERVE) * SPARE_CHARGE > 1:
+                found = self._lasting(math.inf) or self._refuse_range(found)
         return self._in_time(found) if found and self.terms.deadlines else found
 
     @property
@@ -55,10 +54,10 @@ class Limits:
         """Whether the mission has begun. It then goes on with less to spare than it would start with."""
         return self.monitor.letters_read > 1
 
-    def _in_time(self, found: Found) -> Found:
+    def _in_time(self, found: Plan) -> Plan:
         """Bisect on the share of each deadline that the search may spend."""
         too_little, quickest = 0.0, found
-        lateness, enough = self._lateness(found.plan)
+        lateness, enough = self._lateness(found)
         share = enough / max(lateness * SPARE_TIME, 1e-9) * 0.995
         for _ in range(_MOST_TRIES):
             if lateness * SPARE_TIME <= 1 or enough - too_little < 0.01 * enough:
@@ -67,13 +66,13 @@ class Limits:
                 too_little = share
                 share = (too_little + enough) / 2
                 continue
-            late, least = self._lateness(tried.plan)
+            late, least = self._lateness(tried)
             if late < lateness:
                 quickest, lateness = tried, late
             enough = min(share, least)
             share = max(enough / max(late * SPARE_TIME, 1.01), (too_little + enough) / 2 * bool(too_little))
         if lateness > (SPARE_TIME if self._under_way else 1):
-            self._refuse_deadline(quickest.plan)
+            self._refuse_deadline(quickest)
         return quickest
 
     def _lateness(self, plan: Plan) -> tuple[float, float]:
@@ -88,7 +87,7 @@ class Limits:
         assert self.problem.work is not None
         return when_met(self.system.roadmap, plan, monitor, self.problem.work.counts)
 
-    def _lasting(self, time_share: float) -> Found | None:
+    def _lasting(self, time_share: float) -> Plan | None:
         """Return the best plan that the battery lasts for, in that share of each deadline."""
         if not self._range:
             return self._spending(time_share, math.inf, math.inf)
@@ -99,12 +98,12 @@ class Limits:
             for _ in range(_MOST_TRIES):
                 if (found := self._spending(time_share, now * share, full * share)) is None:
                     break
-                if (overrun := self._overrun(found.plan, reserve) * spare) <= 1:
+                if (overrun := self._overrun(found, reserve) * spare) <= 1:
                     return found
                 share *= 0.98 / overrun
         return None
 
-    def _spending(self, time_share: float, charge: float, full_charge: float) -> Found | None:
+    def _spending(self, time_share: float, charge: float, full_charge: float) -> Plan | None:
         problem, work = self.problem, self.problem.work
         assert work is not None
         deadlines = [d._replace(seconds=max(d.seconds, 1e-3) * time_share) for d in self.terms.deadlines]
@@ -121,7 +120,7 @@ class Limits:
         (now, full), (first, *later) = self._charges(reserve), stretches(self.system.roadmap.arena, plan)
         return max(first / now, max(later, default=0.0) / full)
 
-    def _refuse_range(self, plan: Plan) -> Found:
+    def _refuse_range(self, plan: Plan) -> Plan:
         now = max(self.terms.battery - BATTERY_RESERVE, 0) * self._range
         needs = "a patrol never ends" if plan.cycle else f"the mission needs {plan.length:.1f} m"
         chargers = [action.name for action in self.system.roadmap.arena.actions if action.recharge]

@@ -6,6 +6,10 @@ from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.shapes import Floats, path_length
 from comp_ltl_ros.world.work import Stop
 
+Rank = tuple[
+    bool, float, float
+]  # lower is better: whether it is endless, the cost of a lap, and of the prefix
+
 
 @dataclass(frozen=True, eq=False)
 class Leg:
@@ -42,6 +46,7 @@ class Plan:
     estimated_seconds: float = 0.0  # of the prefix, with its dwells and actions
     cycle_seconds: float = 0.0
     given_up: tuple[str, ...] = ()  # the wishes that it does not meet
+    rank: Rank = (False, 0.0, 0.0)  # of its cost, with those wishes
 
     @property
     def actions(self) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from comp_ltl_ros.planning.budget import Budget
 from comp_ltl_ros.planning.crossings import Word
 from comp_ltl_ros.planning.landmarks import Landmarks
+from comp_ltl_ros.planning.plan import Rank
 from comp_ltl_ros.planning.terms import Deadline
 from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.cells import Letter
@@ -107,6 +108,6 @@ class Run:
         return self.prefix if self.cycle is None else np.concatenate([self.prefix, self.cycle[1:]])
 
     @property
-    def rank(self) -> tuple[bool, float, float]:
+    def rank(self) -> Rank:
         """Lower is better: any finite run before an endless one, whose cycle counts first."""
         return self.cycle is not None, round(self.cycle_cost, 2), self.prefix_cost

@@ -27,7 +27,7 @@ from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.terms import Terms, Wish
 from comp_ltl_ros.planning.visits import Aims
 from comp_ltl_ros.planning.waiting import allow_changes, plan_until_change
-from comp_ltl_ros.planning.wishes import Found, joined, with_wishes
+from comp_ltl_ros.planning.wishes import joined, with_wishes
 from comp_ltl_ros.planning.work_product import first_stops, useful_actions
 from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.cells import ONE_BORDER, Letter
@@ -37,7 +37,7 @@ from comp_ltl_ros.world.work import STOP_DISTANCE
 
 _IN_BREACH = 200  # times that a metre counts while the robot is in breach of a site's rule
 
-Search = Callable[[Layout, Monitor, Monitor | None, Problem], Found | None]
+Search = Callable[[Layout, Monitor, Monitor | None, Problem], Plan | None]
 
 
 def events_on(arena: Arena, monitor: Monitor) -> Letter:
@@ -65,7 +65,7 @@ class Query:
             try:
                 if plain := attempt(()):
                     wishes = self.terms.wishes
-                    plan = with_wishes(plain, wishes, attempt) if wishes else plain.plan
+                    plan = with_wishes(plain, wishes, attempt) if wishes else plain
                     return timed(self.system.roadmap, plan)
             except NoPlanError as error:
                 refusal = refusal or error
@@ -118,7 +118,7 @@ class Query:
 
     def _attempt(
         self, search: Search, monitor: Monitor, patrol: Monitor | None, wishes: Sequence[Wish]
-    ) -> Found | None:
+    ) -> Plan | None:
         """Return the best plan within the limits that also meets some wishes."""
 
         def with_those(own: Monitor) -> Monitor:
@@ -126,7 +126,7 @@ class Query:
 
         monitor, patrol = with_those(monitor), patrol and with_those(patrol)
         if self._may_stay(monitor):
-            return Found(Plan(()), (False, 0.0, 0.0))
+            return Plan(())
         if search == self._search_with_changes and not self._changeable(monitor):
             return None
         problem, breach = self._hurried_out(self.problem(monitor), monitor)
@@ -138,7 +138,7 @@ class Query:
 
     def _search_now(
         self, layout: Layout, monitor: Monitor, patrol: Monitor | None, problem: Problem
-    ) -> Found | None:
+    ) -> Plan | None:
         if (run := best_run(problem, monitor, self.checkpoint)) is None:
             return None
         if self.pruned is not None:
@@ -147,16 +147,15 @@ class Query:
                     "the pruned abstraction knows no actions, counters, stops, deadlines or battery"
                 )
             plain, skills = label_only_run(self.pruned, problem.without_crossings(), monitor, self.checkpoint)
-            return Found(replace(layout.plan(plain, monitor.formula), label_skills=skills), run.rank)
+            return replace(layout.plan(plain, monitor.formula), label_skills=skills, rank=run.rank)
         if patrol is None and problem.budget and problem.budget.full_charge < math.inf:
             patrol = with_lap(monitor)  # so that it recharges only once a lap needs that
-        return Found(
-            layout.plan(finish_lap(run, problem, patrol, self.checkpoint), monitor.formula), run.rank
-        )
+        plan = layout.plan(finish_lap(run, problem, patrol, self.checkpoint), monitor.formula)
+        return replace(plan, rank=run.rank)
 
     def _search_with_changes(
         self, layout: Layout, monitor: Monitor, patrol: Monitor | None, problem: Problem
-    ) -> Found | None:
+    ) -> Plan | None:
         changes = allow_changes(problem, self._changeable(monitor))
         return plan_until_change(layout, changes, monitor, patrol, self.checkpoint)
 

@@ -18,7 +18,6 @@ from comp_ltl_ros.planning.legs import approach
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.problem import Problem, Run
 from comp_ltl_ros.planning.search import best_run, finish_lap
-from comp_ltl_ros.planning.wishes import Found
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.work import counts_after, names_above_zero
 
@@ -84,7 +83,7 @@ def allow_changes(problem: Problem, events: Letter) -> Changes:
 
 def plan_until_change(
     layout: Layout, changes: Changes, monitor: Monitor, patrol: Monitor | None, checkpoint: Checkpoint
-) -> Found | None:
+) -> Plan | None:
     """Return what the robot can do before an event must change, up to the border that it crosses next."""
     if (run := best_run(changes.problem, monitor, checkpoint)) is None:
         return None
@@ -94,7 +93,7 @@ def plan_until_change(
         run = finish_lap(run, changes.problem, patrol, checkpoint)
     if patrol is None or _finishes_lap(changes, run, monitor, patrol):
         run = finish_lap(run, changes.problem, with_lap(monitor), checkpoint)
-    return Found(_up_to_change(layout, changes, run, monitor.formula), rank)
+    return replace(_up_to_change(layout, changes, run, monitor.formula), rank=rank)
 
 
 def _before_change(changes: Changes, run: Run) -> np.ndarray:

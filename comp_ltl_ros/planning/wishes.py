@@ -3,23 +3,15 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from comp_ltl_ros.errors import LimitError, NoPlanError
 from comp_ltl_ros.logic.formula import conjunction
 from comp_ltl_ros.logic.monitor import Monitor
-from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.planning.plan import Plan, Rank
 from comp_ltl_ros.planning.terms import Wish
 
 MAX_WISHES = 50
 _MOST_SEARCHES = 200  # which settle any seven wishes
-
-Rank = tuple[bool, float, float]
-
-
-class Found(NamedTuple):
-    plan: Plan
-    rank: Rank  # that of its run
 
 
 def joined(first: Monitor, second: Monitor) -> Monitor:
@@ -30,9 +22,7 @@ def joined(first: Monitor, second: Monitor) -> Monitor:
     return replace(second, formula=conjunction([first.formula, second.formula]), alternatives=alternatives)
 
 
-def with_wishes(
-    plain: Found, wishes: Sequence[Wish], search: Callable[[Sequence[Wish]], Found | None]
-) -> Plan:
+def with_wishes(plain: Plan, wishes: Sequence[Wish], search: Callable[[Sequence[Wish]], Plan | None]) -> Plan:
     """Return the plan whose cost is least once each wish that it gives up is added.
 
     `search` plans the mission with some wishes, and `plain` is its plan with none. One more wish never
@@ -41,10 +31,10 @@ def with_wishes(
     if len(wishes) > MAX_WISHES:
         raise LimitError(f"there are more than the limit of {MAX_WISHES} wishes")
     hopeful = sorted((w for w in wishes if not w.monitor.violated), key=lambda wish: -wish.metres)
-    best: tuple[Rank, Found, list[Wish]] = (_with_penalty(plain.rank, hopeful), plain, [])
+    best: tuple[Rank, Plan, list[Wish]] = (_with_penalty(plain.rank, hopeful), plain, [])
     searches, proven = 0, True
 
-    def attempt(kept: list[Wish]) -> Found | None:
+    def attempt(kept: list[Wish]) -> Plan | None:
         nonlocal best, searches, proven
         searches += 1
         try:
@@ -53,14 +43,14 @@ def with_wishes(
             return None
         except LimitError:
             found, searches = None, _MOST_SEARCHES + 1
-        proven &= searches <= _MOST_SEARCHES and (found is None or found.plan.optimal)
+        proven &= searches <= _MOST_SEARCHES and (found is None or found.optimal)
         if found:
             rank = _with_penalty(found.rank, [wish for wish in hopeful if wish not in kept])
             if (rank, -len(kept)) < (best[0], -len(best[2])):
                 best = rank, found, kept
         return found
 
-    def decide(index: int, kept: list[Wish], dropped: list[Wish], found: Found) -> None:
+    def decide(index: int, kept: list[Wish], dropped: list[Wish], found: Plan) -> None:
         if index < len(hopeful) and _with_penalty(found.rank, dropped) <= best[0]:
             wish = hopeful[index]
             if with_it := attempt([*kept, wish]):
@@ -70,9 +60,9 @@ def with_wishes(
     if len(hopeful) > 2:
         attempt(hopeful)  # often the answer, and then it cuts most branches short
     decide(0, [], [], plain)
-    _, (plan, _), kept = best
+    rank, plan, kept = best
     given_up = tuple(str(wish.monitor.formula) for wish in wishes if wish not in kept)
-    return replace(plan, given_up=given_up, optimal=plan.optimal and proven)
+    return replace(plan, given_up=given_up, optimal=plan.optimal and proven, rank=rank)
 
 
 def _with_penalty(rank: Rank, given_up: Sequence[Wish]) -> Rank:
