@@ -14,7 +14,6 @@ from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.problem import Problem
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.visits import Aims, body_clearance
-from comp_ltl_ros.planning.wishes import Found
 from comp_ltl_ros.world.rays import Segments
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Flags, Floats, Indices
@@ -38,25 +37,25 @@ def round_narrows(
     system: TransitionSystem,
     aims: Aims,
     start: Floats,
-    search: Callable[[Problem], Found | None],
+    search: Callable[[Problem], Plan | None],
     problem: Problem,
-) -> Found | None:
+) -> Plan | None:
     """Return the plan that keeps the body off best. With a deadline or a battery at stake, the shortest."""
     first = best = search(problem)
     if first is None or problem.budget or not system.roadmap.roomy:
         return first
-    gaps, dear = list(_gaps(system.roadmap, aims, first.plan)), list[Gap]()
+    gaps, dear = list(_gaps(system.roadmap, aims, first)), list[Gap]()
     least = sum(gap.overlap for gap in gaps)
-    for _ in range(min(MOST_LEGS // max(len(first.plan.legs), 1), MOST_SEARCHES)):
+    for _ in range(min(MOST_LEGS // max(len(first.legs), 1), MOST_SEARCHES)):
         new = [gap for gap in gaps if all(np.hypot(*(gap.point - old.point)) > SAME_GAP for old in dear)]
         if not new:
             break
         problem, dear = _with_dear(system, start, problem, new), dear + new
         if (other := search(problem)) is None:
             break
-        gaps = list(_gaps(system.roadmap, aims, other.plan))
+        gaps = list(_gaps(system.roadmap, aims, other))
         if (overlap := sum(gap.overlap for gap in gaps)) < least - SPACING / 4 or not gaps:
-            best, least = first._replace(plan=other.plan), overlap
+            best, least = replace(other, rank=first.rank), overlap
     return best
 
 
