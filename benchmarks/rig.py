@@ -4,8 +4,12 @@ The tests and the benchmarks of the nodes share it.
 """
 
 import itertools
+import json
 import math
-from contextlib import ExitStack
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 
@@ -117,6 +121,33 @@ class Rig(ExitStack):
         for name in names:
             self.stack.processes[name].kill()
         self.until(lambda: all(self.stack.processes[name].poll() is not None for name in names))
+
+    @contextmanager
+    def restarted_with(self, name, *arguments):
+        """Run a node with more arguments for a while. It is left dead, for `revive`."""
+        usual = self.stack.commands[name]
+        self.stack.commands[name] = replace(usual, arguments=[*usual.arguments, *arguments])
+        try:
+            self.kill(name)
+            self.stack.start(name)
+            yield
+        finally:
+            self.stack.commands[name] = usual
+            self.kill(name)
+
+    def command(self, *arguments):
+        """Run `comp-ltl`, and return what it prints, or with --json that object."""
+        with tempfile.TemporaryFile("w+") as output:
+            errors = subprocess.DEVNULL if "--json" in arguments else output
+            process = subprocess.Popen(
+                ["comp-ltl", *arguments], env=self.stack.environment, stdout=output, stderr=errors
+            )
+            try:
+                self.until(lambda: process.poll() is not None)
+            finally:
+                process.kill()
+            output.seek(0)
+            return json.load(output) if "--json" in arguments else output.read()
 
     def status_once(self, *phases):
         """Ask for the mission's status until it is in one of these phases."""

@@ -9,15 +9,26 @@ find_package(std_msgs REQUIRED)
 rosidl_generate_interfaces(${PROJECT_NAME}
   action/ExecuteLtl.action
   action/ExecuteSkills.action
+  action/Perform.action
+  msg/Closing.msg
+  msg/Deadline.msg
   msg/Labels.msg
   msg/Leg.msg
   msg/Letter.msg
   msg/Plan.msg
   msg/Route.msg
+  msg/Site.msg
   msg/Whereabouts.msg
+  msg/Wish.msg
+  srv/CloseRegion.srv
   srv/GetHistory.srv
   srv/GetTrail.srv
+  srv/OpenRegion.srv
+  srv/PrepareSite.srv
+  srv/Reload.srv
+  srv/SetCounter.srv
   srv/SetEvent.srv
+  srv/SetOutcome.srv
   DEPENDENCIES geometry_msgs std_msgs
 )
 

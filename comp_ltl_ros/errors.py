@@ -35,8 +35,7 @@ class Code(IntEnum):
     NAV2_ABORTED = 49
     NO_ACTION_SERVER = 50
     NO_BATTERY = 51
-    OUTCOME_UNKNOWN = 52
-    BATTERY_EMPTY = 53
+    BATTERY_EMPTY = 52
 
 
 NODE_GONE = (Code.NODE_LOST, Code.SHUT_DOWN)  # these end a goal, but only pause its mission

@@ -15,6 +15,9 @@
   <arg name="world" default="$(var arena)"
        description="The arena file to simulate, which may have obstacles that the nodes' arena lacks."/>
   <arg name="laser" default="auto" description="true, false, or auto: only on a differential drive."/>
+  <arg name="simulate_actions" default="true"
+       description="The simulator does each action by waiting. Set it to false if your own server does them."/>
+  <arg name="battery" default="1.0" description="The fraction of the battery that is full at the start."/>
   <arg name="speed" default="1.0" description="Simulated seconds a second."/>
   <arg name="discovery" default="LOCALHOST" description="How far ROS looks for nodes: LOCALHOST or SUBNET."/>
 
@@ -29,8 +32,11 @@
 
     <node pkg="comp_ltl_ros" exec="simulator" output="screen">
       <param name="publish_tf" value="$(var rviz)" type="bool"/>
+      <param name="simulate_actions" value="$(var simulate_actions)" type="bool"/>
+      <param name="battery" value="$(var battery)" type="float"/>
       <param from="$(var params_file)"/>
-      <param name="arena" value="$(var world)" type="str"/>
+      <param name="arena" value="$(var arena)" type="str"/>
+      <param name="world" value="$(var world)" type="str"/>
       <param name="robot" value="$(var robot)" type="str"/>
       <param name="simulator" value="$(var simulator)" type="str"/>
       <param name="laser" value="$(var laser)" type="str"/>

@@ -3,17 +3,21 @@
 import resource
 import sqlite3
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 from small_arenas import planner_for
 from upset_run import UpsetRun
 
 from comp_ltl_ros.errors import Code, InputError
+from comp_ltl_ros.mission.searching import plan_for
 from comp_ltl_ros.mission.state import Note
 from comp_ltl_ros.record import history, letters, missions, store
 from comp_ltl_ros.record.gaps import TimedState, is_certain
 from comp_ltl_ros.record.letters import RecordedLabeler
 from comp_ltl_ros.record.missions import MissionRecord
+from comp_ltl_ros.record.site import Closing, site_of
+from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.dynamics import State
 
 BOUNDS, REGIONS = [0, 0, 10, 2], {"a": [2, 0, 3, 2], "b": [8, 0, 9, 2]}
@@ -126,9 +130,70 @@ def test_a_later_format_is_refused_and_left_alone(run):
     with closing(sqlite3.connect(file := run.folder / history.FILE)) as database:
         database.execute(f"PRAGMA user_version = {store.FORMAT + 1}")
     content = file.read_bytes()
-    with pytest.raises(InputError, match="this release reads 1"):
+    with pytest.raises(InputError, match="this release reads 2"):
         MissionRecord(run.folder)
     assert file.read_bytes() == content
+
+
+def test_a_record_of_format_1_is_read_and_its_mission_is_taken_up(planner, tmp_path):
+    for dump in Path(__file__).with_name("record_format_1").glob("*.sql"):
+        with closing(sqlite3.connect(tmp_path / f"{dump.stem}.sqlite")) as database:
+            database.executescript(dump.read_text())
+        (tmp_path / f"{dump.stem}.complete").touch()
+    assert history.left_behind(tmp_path, history.status)["formula"] == "F(a & F b)"
+    labeler = RecordedLabeler(planner.roadmap.arena, planner.roadmap.robot, tmp_path)
+    with closing(labeler.store):
+        assert (labeler.raised, labeler.catching_up, labeler.fault()) == ({"closed"}, True, None)
+    record = MissionRecord(tmp_path)
+    with closing(record.store):
+        record.restore_site(planner.roadmap.arena)
+        left = record.unfinished(planner, 300)
+        assert [leg.letter for leg in plan_for(planner, left.mission, left.state).legs] == [{"b"}]
+        assert [mission.get("code") for mission in record.history()["missions"]] == ["OK", None]
+        assert "warning" not in record.status()
+        assert record.store.rows("PRAGMA user_version") == [(store.FORMAT,)]
+
+
+@contextmanager
+def record_with_cargo(folder, most=2):
+    arena = parse_arena({"bounds": BOUNDS, "counters": {"cargo": {"max": most}}})
+    record = MissionRecord(folder)
+    with closing(record.store):
+        yield record, record.restore_site(arena)
+
+
+def test_a_count_is_kept_unless_it_was_not_written_or_no_longer_fits(tmp_path):
+    with record_with_cargo(tmp_path) as (record, site):
+        record.set_counter(site.arena, "cargo", 2)
+    assert history.left_behind(tmp_path, history.status)["counters"] == {"cargo": 2}
+    with record_with_cargo(tmp_path, most=1) as (record, site):
+        assert record.work.fault().code is Code.BAD_RECORD
+        with pytest.raises(InputError, match="from 0 to 1"):
+            record.set_counter(site.arena, "cargo", 2)
+        record.set_counter(site.arena, "cargo", 1)
+        assert record.work.fault() is None
+        with no_room_on_disk():
+            record.set_counter(site.arena, "cargo", 0)
+    with record_with_cargo(tmp_path) as (record, _):
+        assert "comp-ltl counter" in str(record.work.fault())
+
+
+@pytest.mark.parametrize(
+    ("closed", "cause"),
+    [
+        (Closing("c"), "no region c"),
+        (Closing("a", circle=(5, 1, 1)), "already a name"),
+        (Closing("c", circle=(5, 1, 0)), "radius must be positive"),
+        (Closing("c", circle=(5, 1, float("nan"))), "finite"),
+        (Closing("c", rectangle=(1, 2)), "xmin, ymin"),
+        (Closing("c", (0, 0, 1, 1), (5, 1, 1)), "exactly one"),
+        (Closing("c", rectangle=(20, 0, 21, 1)), "covers no floor"),
+        (Closing("", circle=(5, 1, 1)), "a name needs"),
+    ],
+)
+def test_a_bad_closing_is_refused(planner, closed, cause):
+    with pytest.raises(InputError, match=cause):
+        site_of(planner.roadmap.arena).closed(closed)
 
 
 def test_a_record_in_use_is_not_read(run):

@@ -13,6 +13,7 @@ from ideal_robot import PERIOD, IdealExecutor, samples
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.mission.definition import Mission
 from comp_ltl_ros.mission.progress import begin
+from comp_ltl_ros.mission.request import Request
 from comp_ltl_ros.mission.runner import Runner
 from comp_ltl_ros.mission.state import Fail, MissionState, Pause, Phase, Resume, Tick
 from comp_ltl_ros.record.gaps import TimedState
@@ -41,7 +42,7 @@ class UpsetRun:
         mission = Mission(planner.roadmap, planner.read(formula), laps, patience)
         state = MissionState(begin(mission, first.letter, first.point), first.point, self.time)
         self.record = MissionRecord(folder)
-        self.record.begin(formula, mission, state, self.cursor)
+        self.record.begin(Request(formula, laps), mission, state, self.cursor)
         self.runner = self._new_runner(mission, state)
         self._proceed()
 

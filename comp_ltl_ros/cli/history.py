@@ -25,3 +25,5 @@ def execute(args: argparse.Namespace, report: Report) -> None:
         report.say(f"{entry['time']:10.2f} s  {entry['kind']:8}{entry['text']}")
     if not missions:
         report.conclude("no mission has been recorded")
+    if args.id is None:
+        record.say_work(answer, report)

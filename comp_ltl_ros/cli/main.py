@@ -28,6 +28,11 @@ COMMANDS = {
     "status": "show the running mission, or else the last",
     "history": "list past missions, or show all that happened in one",
     "event": "set one of the arena's events",
+    "close": "keep the robot out of a region, or out of a new shape",
+    "open": "undo a closing",
+    "reload": "have all nodes take up the edited arena file",
+    "outcome": "say whether an action with an unknown outcome was done",
+    "counter": "correct one of the arena's counters",
 }
 
 

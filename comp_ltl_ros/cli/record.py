@@ -51,6 +51,21 @@ def fetch(
     return answer
 
 
+def say_work(answer: Answer, report: Report) -> None:
+    """Show what outlives missions."""
+    if counters := answer["counters"]:
+        values = (f"{name} {'unknown' if count is None else count}" for name, count in counters.items())
+        report.say(f"counters: {', '.join(values)}")
+    if closings := answer["closings"]:
+        report.say(f"closed: {', '.join(closing['name'] for closing in closings)}")
+    if action := answer.get("action"):
+        report.say(unknown_outcome(action["name"]) if action["unknown"] else f"doing {action['name']}")
+
+
+def unknown_outcome(action: str) -> str:
+    return f"the outcome of {action} is unknown; find out, and say `comp-ltl outcome done` or `not-done`"
+
+
 def standing(mission: Answer) -> str:
     """Say how a mission has ended, or else what it is doing."""
     laps = f", {mission['laps_done']} laps done" if mission["laps_done"] else ""

@@ -4,7 +4,7 @@ import argparse
 import signal
 from typing import TYPE_CHECKING
 
-from comp_ltl_ros.cli import options, remote
+from comp_ltl_ros.cli import options, record, remote
 from comp_ltl_ros.cli.report import Report
 from comp_ltl_ros.files import write_whole
 
@@ -13,13 +13,14 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, "formula", "--plot", "--trace")
+    options.add(parser, "formula", "--within", "--prefer", "--plot", "--trace")
     parser.add_argument(
         "--laps", metavar="N", type=options.count, default=0, help="of a patrol (default 0: until cancelled)"
     )
     parser.add_argument(
         "--plan-only", action="store_true", help="plan from where the robot is, without moving"
     )
+    parser.add_argument("--add", action="store_true", help="join what is left of the running mission")
     parser.add_argument(
         "--arena", metavar="ARENA", help="for --plot and --trace, if the planner's own file is not found here"
     )
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace, report: Report) -> None:
     with remote.connect(args) as client:
-        from comp_ltl_ros.cli.session import describe
+        from comp_ltl_ros.cli.session import describe, tell_given_up
         from comp_ltl_ros.nodes.recorder import Recorder
         from comp_ltl_ros.world.cells import spell
 
@@ -36,15 +37,18 @@ def execute(args: argparse.Namespace, report: Report) -> None:
         recorder = Recorder(client, args.arena) if args.plot or args.trace else None
         outcome = _follow(client, args, report)
         if recorder:
-            recorder.wait_for_rest()
+            recorder.wait_for_rest(len(outcome.actions))
     report.add(formula=outcome.formula)
     plans = outcome.followed or ([outcome.plan] if outcome.plan else [])
     if plans:
         # The planner prepared the arena when it started.
         report.add(load_seconds=0.0, plan_seconds=outcome.plan_seconds, replans=outcome.replans)
         describe(plans, report)
+        report.add(estimated_seconds=outcome.estimated_seconds)
+    tell_given_up(outcome.given_up, report)
     if outcome.word:
         report.add(word=[sorted(letter) for letter in outcome.word], least_margin=outcome.least_margin)
+        report.add(actions=outcome.actions)
         report.say(f"word: {' '.join(map(spell, outcome.word))}")
     if recorder and args.trace:
         write_whole(args.trace, recorder.trace.csv())
@@ -64,7 +68,14 @@ def _follow(client: "MissionClient", args: argparse.Namespace, report: Report) -
         number: signal.signal(number, lambda number, _frame: signals.append(number))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     }
-    mission = client.send(args.formula, laps=args.laps, plan_only=args.plan_only)
+    mission = client.send(
+        args.formula,
+        laps=args.laps,
+        plan_only=args.plan_only,
+        within=args.within,
+        prefer=args.prefer,
+        add=args.add,
+    )
     echoed, shown = False, ""
 
     def show(progress: "Progress") -> None:
@@ -76,7 +87,11 @@ def _follow(client: "MissionClient", args: argparse.Namespace, report: Report) -
             report.echo(progress.formula)
         if echoed and (doing := _doing(progress)) != shown:
             shown = doing
-            report.say(f"{doing}, {progress.distance_left:.1f} m to go" if progress.skill else doing)
+            report.say(
+                f"{doing}, {progress.distance_left:.1f} m to go"
+                if progress.phase == "driving" and progress.skill
+                else doing
+            )
 
     try:
         outcome = mission.wait(show)
@@ -94,6 +109,12 @@ def _follow(client: "MissionClient", args: argparse.Namespace, report: Report) -
 def _doing(progress: "Progress") -> str:
     if progress.phase == "waiting":
         return f"waiting for a change of {', '.join(progress.waits_for)}"
+    if progress.action and progress.phase in ("acting", "unsure"):
+        return (
+            f"doing {progress.action}"
+            if progress.phase == "acting"
+            else record.unknown_outcome(progress.action)
+        )
     if progress.phase != "driving" or not progress.skill:
         return progress.phase
     lap = f"lap {progress.lap + 1}, " if progress.lap else ""

@@ -15,6 +15,7 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     mission = record.fetch(args, report, lambda client: client.status(), history.status)
     if mission["id"] is None:
         report.conclude("no mission has been recorded")
+        record.say_work(mission, report)
         return
     from comp_ltl_ros.world.cells import spell
 
@@ -22,3 +23,4 @@ def execute(args: argparse.Namespace, report: Report) -> None:
     report.say(f"mission {mission['id']}: {mission['formula']}")
     report.say(f"word: {'... ' * (len(mission['word']) > len(word))}{' '.join(word)}")
     report.say(record.standing(mission))
+    record.say_work(mission, report)

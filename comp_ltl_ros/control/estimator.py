@@ -112,6 +112,12 @@ class PoseFilter:
         aligned = complex(x, y) + (returns @ [1, 1j] - position) * cmath.rect(1, match.turn)
         return np.column_stack([aligned.real, aligned.imag])
 
+    def use(self, floor: Area) -> None:
+        """Match scans to other walls from now on."""
+        if floor is not self._floor:
+            self._floor = floor
+            vars(self).pop("_matcher", None)
+
     def warm_up(self) -> None:
         """Index the walls now if the pose is known to be inexact, so that no scan waits for that."""
         if self._floor is not None and not self.exact:

@@ -15,9 +15,10 @@ from rclpy.node import Node
 from comp_ltl_ros.errors import Code, InputError, MissionError
 from comp_ltl_ros.nodes.inputs import Inputs
 from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.record.site import site_of
 from comp_ltl_ros.record.store import Store, default_folder
 from comp_ltl_ros.sim.base import check_drive
-from comp_ltl_ros.world.arena import load_arena
+from comp_ltl_ros.world.arena import Arena, load_arena
 from comp_ltl_ros.world.roadmap import Roadmap, build_roadmap
 from comp_ltl_ros.world.robot import REAL_POSE_ERROR, load_robot
 
@@ -30,13 +31,11 @@ class ArenaNode(Node):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._is_simulator = name == "simulator"  # by its own name, which a remapping does not change
+        self.role = name  # which a remapping does not change
         for required in ("arena", "robot"):
             if not parameter(self, required):
                 raise InputError(f"the parameter {required} is not set")
-        self.arena = load_arena(parameter(self, "arena"))
-        if self.arena.yaw_doubt and self.on_real_base:
-            raise InputError(self.arena.yaw_doubt)
+        self.site = site_of(self.read_arena())
         self.robot = load_robot(parameter(self, "robot"))
         if self.robot.pose_error is None and self.on_real_base:
             self.robot = replace(self.robot, pose_error=REAL_POSE_ERROR)
@@ -64,13 +63,23 @@ class ArenaNode(Node):
     def on_real_base(self) -> bool:
         """Whether the robot may be real. It is taken to be unless it is `simulated`, or its time is."""
         return not (
-            self._is_simulator or parameter(self, "simulated") or self.get_parameter("use_sim_time").value
+            self.role == "simulator"
+            or parameter(self, "simulated")
+            or self.get_parameter("use_sim_time").value
         )
 
-    def build_roadmap(self) -> Roadmap:
-        return build_roadmap(
-            self.arena, self.robot, parameter(self, "margin"), roomy=not parameter(self, "tight")
-        )
+    @property
+    def arena(self) -> Arena:
+        return self.site.arena
+
+    def read_arena(self) -> Arena:
+        arena = load_arena(parameter(self, "arena"))
+        if arena.yaw_doubt and self.on_real_base:
+            raise InputError(arena.yaw_doubt)
+        return arena
+
+    def build_roadmap(self, arena: Arena) -> Roadmap:
+        return build_roadmap(arena, self.robot, parameter(self, "margin"), roomy=not parameter(self, "tight"))
 
     @property
     def busy(self) -> bool:

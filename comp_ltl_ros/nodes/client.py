@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Self
@@ -16,14 +16,24 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from comp_ltl_interfaces.action import ExecuteLtl
-from comp_ltl_interfaces.srv import GetHistory, SetEvent
-from comp_ltl_ros.errors import Code, InputError, MissionError, NoPlanError
-from comp_ltl_ros.nodes.messages import NOT_READY, from_plan, result_of
+from comp_ltl_interfaces.msg import Deadline, Wish
+from comp_ltl_interfaces.srv import (
+    CloseRegion,
+    GetHistory,
+    OpenRegion,
+    Reload,
+    SetCounter,
+    SetEvent,
+    SetOutcome,
+)
+from comp_ltl_ros.errors import Code, InputError, MissionError
+from comp_ltl_ros.nodes.messages import NOT_READY, error_of, from_plan, result_of, to_closing, to_error
 from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.record.site import Closing
 
 SILENCE = 5.0  # seconds without an answer after which a node counts as lost
 RETRY_PERIOD = 0.1
-BAD_INPUT = (Code.BAD_INPUT, Code.BAD_FORMULA, Code.UNKNOWN_NAME, Code.LIMIT)
+CHANGE_TIME = 300.0  # seconds that all nodes may take to prepare another arena
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,7 @@ class Progress:
     lap: int
     distance_left: float
     waits_for: list[str]
+    action: str
 
 
 @dataclass(frozen=True)
@@ -53,16 +64,19 @@ class Outcome:
     word: tuple[frozenset[str], ...] = ()
     followed: tuple[Plan, ...] = ()  # each plan as far as the robot followed it
     least_margin: float = 0.0
+    actions: tuple[str, ...] = ()  # that were done, in order
+    estimated_seconds: float = 0.0  # by the first plan
+    given_up: tuple[str, ...] = ()  # the wishes that are not met
 
     def check(self) -> None:
         """Raise the error that the goal ended with, unless it succeeded."""
         if self.code is not Code.OK:
-            raise _error(self.code, self.message)
+            raise to_error(self.code, self.message)
 
 
-def _error(code: Code, message: str) -> MissionError:
-    kinds = dict.fromkeys(BAD_INPUT, InputError) | {Code.NO_PLAN: NoPlanError}
-    return kinds.get(code, MissionError)(message, code)
+def _check_text(what: str, *texts: str, code: Code = Code.BAD_INPUT) -> None:
+    if any(re.search("[\0\ud800-\udfff]", text) for text in texts):  # ROS would cut it short there, or crash
+        raise InputError(f"the {what} holds a NUL or bytes that are not UTF-8", code)
 
 
 class Mission:
@@ -109,6 +123,9 @@ class Mission:
             tuple(frozenset(letter.labels) for letter in result.word),
             tuple(map(from_plan, result.followed)),
             result.least_margin,
+            tuple(result.actions),
+            result.estimated_seconds,
+            tuple(result.given_up),
         )
 
 
@@ -151,14 +168,57 @@ class MissionClient:
         """Wait for the planner node, as `send` does."""
         self._find(self._action.server_is_ready, "execute_ltl")
 
-    def send(self, formula: str, *, laps: int = 0, plan_only: bool = False) -> Mission:
-        """Start a mission, which takes over from a running one if it has a plan."""
+    def send(
+        self,
+        formula: str,
+        *,
+        laps: int = 0,
+        plan_only: bool = False,
+        within: Iterable[tuple[float, str]] = (),
+        prefer: Iterable[tuple[float, str]] = (),
+        add: bool = False,
+    ) -> Mission:
+        """Start a mission. If it has a plan it takes over from a running one, or with `add` joins that.
+
+        `within` has deadlines as seconds and a formula, and `prefer` wishes as metres and a formula.
+        """
         if not 0 <= laps < 2**32:
             raise InputError(f"laps must be from 0 to {2**32 - 1}, not {laps}")
-        if re.search("[\0\ud800-\udfff]", formula):  # ROS would cut it short there, or crash
-            raise InputError("the formula holds a NUL or bytes that are not UTF-8", Code.BAD_FORMULA)
+        deadlines = [Deadline(seconds=float(seconds), formula=text) for seconds, text in within]
+        wishes = [Wish(metres=float(metres), formula=text) for metres, text in prefer]
+        _check_text("formula", formula, *(part.formula for part in deadlines + wishes), code=Code.BAD_FORMULA)
         self.connect()
-        return Mission(self, self._action, ExecuteLtl.Goal(formula=formula, laps=laps, plan_only=plan_only))
+        goal = ExecuteLtl.Goal(
+            formula=formula, laps=laps, plan_only=plan_only, within=deadlines, prefer=wishes, add=add
+        )
+        return Mission(self, self._action, goal)
+
+    def close_region(
+        self, name: str, *, rectangle: Sequence[float] = (), circle: Sequence[float] = ()
+    ) -> None:
+        """Keep the robot out of a region of the arena, or out of a new one with one of the shapes."""
+        _check_text("name", name)
+        closing = to_closing(Closing(name, tuple(rectangle), tuple(circle)))
+        self._ask(CloseRegion, "close_region", CloseRegion.Request(closing=closing), CHANGE_TIME)
+
+    def open_region(self, name: str) -> None:
+        _check_text("name", name)
+        self._ask(OpenRegion, "open_region", OpenRegion.Request(name=name), CHANGE_TIME)
+
+    def reload(self) -> None:
+        """Have all nodes take up the edited arena file. If one cannot, none does."""
+        self._ask(Reload, "reload", Reload.Request(), CHANGE_TIME)
+
+    def set_outcome(self, done: bool) -> None:
+        """Say whether the action whose outcome is unknown was done."""
+        self._ask(SetOutcome, "set_outcome", SetOutcome.Request(done=done))
+
+    def set_counter(self, name: str, value: int) -> None:
+        """Correct one of the arena's counters, between missions."""
+        _check_text("name", name)
+        if not 0 <= value < 2**32:
+            raise InputError(f"a counter cannot be {value}")
+        self._ask(SetCounter, "set_counter", SetCounter.Request(name=name, value=value))
 
     def set_event(self, name: str, value: bool) -> str:
         """Set one of the arena's events, and return the labeler's answer in words."""
@@ -191,9 +251,7 @@ class MissionClient:
         """Return the past missions, or the one with this id, as `comp-ltl history --json` does."""
         if mission is not None and not 0 < mission < 2**63:
             raise InputError(f"the record has no mission {mission}")
-        response = self.call(GetHistory, "get_history", GetHistory.Request(id=mission or 0))
-        if response.error_code:
-            raise _error(Code(response.error_code), response.error_msg)
+        response = self._ask(GetHistory, "get_history", GetHistory.Request(id=mission or 0))
         return dict(json.loads(response.json))
 
     def finds_planner(self, timeout: float) -> bool:
@@ -228,11 +286,13 @@ class MissionClient:
             raise MissionError(cause, Code.NODE_LOST)
         return max(counts)
 
-    def call(self, kind: Any, name: str, request: Any) -> Any:
-        """Call any service of the namespace."""
+    def call(self, kind: Any, name: str, request: Any, patience: float = SILENCE) -> Any:
+        """Call any service of the namespace, and wait that many seconds for its answer while it is there."""
         service = self._service(kind, name)
         self._find(service.service_is_ready, name)
-        return self.answer(service.call_async(request), name)
+        future = service.call_async(request)
+        self.spin_until(lambda: future.done() or not service.service_is_ready(), patience - SILENCE)
+        return self.answer(future, name)
 
     def spin_until(self, condition: Callable[[], object], timeout: float) -> bool:
         """Take in messages until the condition holds, and say whether it did in time."""
@@ -253,6 +313,12 @@ class MissionClient:
         if name not in self._services:
             self._services[name] = self.node.create_client(kind, name)
         return self._services[name]
+
+    def _ask(self, kind: Any, name: str, request: Any, patience: float = SILENCE) -> Any:
+        response = self.call(kind, name, request, patience)
+        if error := error_of(response):
+            raise error
+        return response
 
     def _trigger(self, name: str) -> str:
         response = self.call(Trigger, name, Trigger.Request())

@@ -11,13 +11,20 @@ from rclpy.action import ActionClient
 from std_msgs.msg import UInt64
 
 from comp_ltl_interfaces.action import ExecuteSkills
-from comp_ltl_interfaces.msg import Route
 from comp_ltl_ros.errors import NODE_GONE, Code, MissionError
 from comp_ltl_ros.mission.executor import Report, Stalled
 from comp_ltl_ros.mission.state import Arrived, Fail
 from comp_ltl_ros.mission.steps import Drive
 from comp_ltl_ros.nodes.arena_node import ArenaNode
-from comp_ltl_ros.nodes.messages import NEWEST, from_points, result_of, to_points
+from comp_ltl_ros.nodes.messages import (
+    NEWEST,
+    from_points,
+    result_of,
+    roadmap_digest,
+    to_points,
+    to_route,
+    to_site,
+)
 from comp_ltl_ros.world.roadmap import Roadmap
 
 SILENCE = 0.5  # seconds without feedback on a drive after which the executor counts as missing
@@ -34,14 +41,15 @@ class ExecutorLink:
     def __init__(
         self,
         node: ArenaNode,
-        digest: str,
+        mapped: Roadmap,
         *,
         on_report: Callable[[], None],
         on_lost: Callable[[MissionError], None],
     ) -> None:
         self._goal: ExecuteSkills.Goal | None = None
         self._reports: list[Report] = []
-        self._digest, self._on_report, self._on_lost = digest, on_report, on_lost
+        self.mapped = mapped  # the roadmap of the node's arena, with nothing that a mission has found
+        self._node, self._on_report, self._on_lost = node, on_report, on_lost
         self._client = ActionClient(node, ExecuteSkills, "execute_skills")
         self._leases = node.create_publisher(UInt64, "lease", 1)
         node.inputs.listen(UInt64, "heartbeat", self._on_heartbeat, NEWEST)
@@ -87,10 +95,11 @@ class ExecutorLink:
             tasks=[leg.task for leg in legs],
             cycle_size=len(drive.cycle),
             laps=drive.laps,
-            routes=[Route(points=to_points(leg.route)) for leg in legs],
+            routes=list(map(to_route, legs)),
             blockage=to_points(obstacles),
             pose_error=roadmap.pose_error,
-            roadmap=self._digest,
+            site=to_site(self._node.site),
+            roadmap=roadmap_digest(self.mapped),
         )
         self._heard, self._reports = monotonic(), []
         self._send()

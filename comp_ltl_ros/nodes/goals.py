@@ -1,20 +1,29 @@
 """An action server whose every goal has exactly one ending, and whose errors never read as success."""
 
 import itertools
+import math
 import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
 from typing import Any, TypeVar
 
 from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.task import Future
 
 from comp_ltl_ros.errors import Code, MissionError
 
 RESULT_KEPT = 60  # seconds; each change of a goal's status sends that of all the goals kept
+POLL_PERIOD = 0.03
 
 T = TypeVar("T")
+
+
+def set_error(answer: Any, error: MissionError | None) -> None:
+    answer.error_code, answer.error_msg = (int(error.code), str(error)) if error else (0, "")
 
 
 class Goal:
@@ -34,9 +43,6 @@ class Goal:
         """End the goal, in success if there is no error. Only the first ending counts."""
         if self.open:
             self.open, self.error = False, error
-            self.result.error_code, self.result.error_msg = (
-                (int(error.code), str(error)) if error else (0, "")
-            )
             try:
                 self._on_end(self)
             finally:
@@ -48,6 +54,7 @@ class GoalServer:
 
     `begin` takes a goal up, and may return while it is still open. A MissionError from it ends the goal.
     `on_end` is called once for each goal, just before its result is sent.
+    `fill_in` puts the ending into the result, which can then be fetched for `kept` seconds.
     """
 
     def __init__(
@@ -56,8 +63,12 @@ class GoalServer:
         action: Any,
         name: str,
         begin: Callable[[Goal], Awaitable[None]],
-        on_end: Callable[[Goal], None],
+        on_end: Callable[[Goal], None] = lambda goal: None,
+        *,
+        fill_in: Callable[[Any, MissionError | None], None] = set_error,
+        kept: int = RESULT_KEPT,
     ) -> None:
+        self._fill_in = fill_in
         self._node, self._action, self._begin, self._on_end = node, action, begin, on_end
         self._goals: dict[bytes, Goal] = {}
         self._serials = itertools.count()
@@ -68,7 +79,7 @@ class GoalServer:
             self._await_ending,
             handle_accepted_callback=self._accepted,
             cancel_callback=self._cancel,
-            result_timeout=RESULT_KEPT,
+            result_timeout=kept,
         )
 
     @property
@@ -90,6 +101,7 @@ class GoalServer:
             await self._begin(goal)
 
     def _ended(self, goal: Goal) -> None:
+        self._fill_in(goal.result, goal.error)
         self._node.executor.wake()  # it does not notice by itself that `_await_ending` can go on
         self._on_end(goal)
 
@@ -116,15 +128,50 @@ def spawn(node: Node, work: Callable[[], Awaitable[None]], on_error: Callable[[M
     """Run a coroutine on the node's thread, and pass on whatever it raises."""
 
     async def guarded() -> None:
-        try:
-            await work()
-        except MissionError as error:
+        if error := await _error_of(work):
             on_error(error)
-        except Exception as error:
-            traceback.print_exc()
-            on_error(MissionError(f"internal error: {error!r}"))
 
     node.executor.create_task(guarded)
+
+
+def serve(node: Node, kind: Any, name: str, act: Callable[[Any], Awaitable[None]]) -> None:
+    """Offer a service that answers with an error code. The node works on while `act` waits."""
+
+    async def respond(request: Any, response: Any) -> Any:
+        set_error(response, await _error_of(lambda: act(request)))
+        return response
+
+    node.create_service(kind, name, respond, callback_group=ReentrantCallbackGroup())
+
+
+async def until(node: Node, condition: Callable[[], object], seconds: float = math.inf) -> bool:
+    """Wait for a condition without holding the node up, and say whether it came within that many seconds."""
+    if condition():
+        return True
+    deadline, answer = monotonic() + seconds, Future()
+
+    def look() -> None:
+        if not answer.done() and ((holds := bool(condition())) or monotonic() > deadline):
+            answer.set_result(holds)
+            node.executor.wake()
+
+    timer = node.create_timer(
+        POLL_PERIOD, look, ReentrantCallbackGroup(), Clock(clock_type=ClockType.STEADY_TIME)
+    )
+    await answer
+    node.destroy_timer(timer)
+    return bool(answer.result())
+
+
+async def _error_of(work: Callable[[], Awaitable[None]]) -> MissionError | None:
+    try:
+        await work()
+    except MissionError as error:
+        return error
+    except Exception as error:
+        traceback.print_exc()
+        return MissionError(f"internal error: {error!r}")
+    return None
 
 
 class Workers:

@@ -10,6 +10,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from comp_ltl_ros.nodes.arena_node import ArenaNode
 from comp_ltl_ros.nodes.messages import LATCHED, to_points, to_pose
 from comp_ltl_ros.planning.plan import Plan
+from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.palette import Colour, region_colours
 from comp_ltl_ros.world.shapes import outline_segments, polygons
 
@@ -17,12 +18,11 @@ INK, PREFIX_COLOUR, CYCLE_COLOUR = (0.1, 0.1, 0.1), (0.0, 0.45, 0.9), (0.9, 0.45
 LINE_WIDTH, TEXT_HEIGHT = 0.04, 0.25
 
 
-def publish_arena(node: ArenaNode) -> None:
-    """Latch the walls and the regions on `arena_markers`."""
-    arena = node.arena
+def arena_markers(arena: Arena) -> MarkerArray:
+    """Return the walls and the regions, in place of any that were shown before."""
     walls = _marker(arena.frame, "walls", 0, Marker.LINE_LIST, INK, LINE_WIDTH)
     walls.points = to_points(outline_segments(polygons(arena.floor))[0].reshape(-1, 2))
-    markers = [walls]
+    markers = [Marker(action=Marker.DELETEALL), walls]
     for index, (region, colour) in enumerate(zip(arena.regions, region_colours(arena), strict=True)):
         if region.area.is_empty:
             continue
@@ -33,7 +33,7 @@ def publish_arena(node: ArenaNode) -> None:
         title.text, title.pose = region.title, to_pose(*region.area.point_on_surface().coords[0])
         title.pose.position.z = TEXT_HEIGHT
         markers += [patch, title]
-    node.create_publisher(MarkerArray, "arena_markers", LATCHED).publish(MarkerArray(markers=markers))
+    return MarkerArray(markers=markers)
 
 
 class PlanDisplay:

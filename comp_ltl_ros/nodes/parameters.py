@@ -19,6 +19,7 @@ class Parameter:
     description: str
     choices: tuple[str, ...] = ()
     least: float = 0.0
+    most: float = math.inf
 
 
 UNSET = math.nan
@@ -46,6 +47,8 @@ PARAMETERS = {
     "detour": Parameter(DEFAULT_DETOUR, "Metres that a plan may add to enter one region fewer."),
     "abstraction": Parameter("cells", "The transition system planned on.", ("cells", "pruned")),
     "patience": Parameter(PATIENCE, "Seconds to wait for an event before the goal fails; .inf for ever."),
+    "action_grace": Parameter(60.0, "Seconds beyond twice its own after which an action is cancelled."),
+    "battery_timeout": Parameter(30.0, "Seconds without a battery level that are a fault.", least=0.01),
     "skills": Parameter("", "A file from comp-ltl train; empty for the shipped skills."),
     "tasks": Parameter("", "A file of graded tasks, whose names execute_skills then accepts."),
     "device": Parameter("auto", "Where the skills run.", ("auto", "cpu", "cuda")),
@@ -57,6 +60,9 @@ PARAMETERS = {
     "laser_y": Parameter(UNSET, "Metres by which it is to the left.", least=-math.inf),
     "laser_yaw": Parameter(UNSET, "Radians by which it is turned to the left.", least=-math.inf),
     "simulator": Parameter("gazebo", "The simulator.", ("gazebo", "builtin")),
+    "world": Parameter("", "The arena file whose walls are simulated; empty for the nodes' arena."),
+    "simulate_actions": Parameter(True, "Whether the simulator serves perform, by waiting."),
+    "battery": Parameter(1.0, "The fraction of the simulated battery that is full at the start.", most=1.0),
     "laser": Parameter("auto", "Whether to simulate one; auto: on wheels only.", ("auto", "true", "false")),
     "gui": Parameter(False, "Whether to open Gazebo's window."),
     "speed": Parameter(1.0, "Simulated seconds a second.", least=0.01),
@@ -100,4 +106,6 @@ def parameter(node: Node, name: str) -> Any:
     if kind in (float, int) and not (known.least <= value and (math.isfinite(value) or name == "patience")):
         least = f" of at least {known.least:g}" if math.isfinite(known.least) else ""
         raise InputError(f"the parameter {name} must be a finite number{least}, not {value:g}")
+    if kind is float and value > known.most:
+        raise InputError(f"the parameter {name} must be at most {known.most:g}, not {value:g}")
     return value

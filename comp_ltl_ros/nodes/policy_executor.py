@@ -18,12 +18,14 @@ from comp_ltl_ros.mission.blockage import as_found
 from comp_ltl_ros.nodes.arena_node import ArenaNode, Outage
 from comp_ltl_ros.nodes.controllers import chosen_controller
 from comp_ltl_ros.nodes.goals import Goal, GoalServer, Workers
-from comp_ltl_ros.nodes.messages import LEASE_LOST, NEWEST, from_points, roadmap_digest, to_points
+from comp_ltl_ros.nodes.messages import LEASE_LOST, NEWEST, from_points, roadmap_digest, stop_of, to_points
 from comp_ltl_ros.nodes.motors import Motors
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.nodes.poses import PoseSource
 from comp_ltl_ros.nodes.scans import ScanSource
+from comp_ltl_ros.nodes.site_follower import SiteFollower, Switch
 from comp_ltl_ros.record.gaps import TimedState, Trail
+from comp_ltl_ros.record.site import Site
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import Roadmap
 
@@ -31,6 +33,7 @@ FEEDBACK_PERIOD = 0.09  # seconds
 HEARTBEAT_PERIOD = 0.4
 POSE_OVERDUE = 1.3 * PERIOD
 DISCOVERY_TIME = 6.0  # seconds that a new node may need to find the base's topics
+ARENA_CHANGED = "the policy_executor has taken up another arena"
 
 
 class PolicyExecutor(ArenaNode):
@@ -39,7 +42,7 @@ class PolicyExecutor(ArenaNode):
     def __init__(self) -> None:
         super().__init__("policy_executor")
         self._motors = Motors(self)  # first, so that its backstop starts while the rest is loaded
-        self._mapped = self.build_roadmap()
+        self._mapped = self.build_roadmap(self.arena)
         self._digest = roadmap_digest(self._mapped)
         self._blockage = np.empty((0, 2))  # that the follower's roadmap holds
         controller, self._nav2 = chosen_controller(self)
@@ -60,6 +63,7 @@ class PolicyExecutor(ArenaNode):
         self._trail = Trail()
         self.create_service(GetTrail, "get_trail", self._get_trail)
         self._heartbeat, self._beaten = self.create_publisher(UInt64, "heartbeat", NEWEST), -math.inf
+        self._sites = SiteFollower(self, self._prepare)
         self._server = GoalServer(self, ExecuteSkills, "execute_skills", self._begin, self._on_end)
         self._discovered = monotonic() + DISCOVERY_TIME
 
@@ -99,6 +103,10 @@ class PolicyExecutor(ArenaNode):
 
     async def _begin(self, goal: Goal) -> None:
         self.busy, request = True, goal.request
+        if request.site.file:  # the goal can outrun the topic
+            await self._sites.take_up(request.site)
+        if not goal.open:
+            return
         if request.roadmap not in ("", self._digest):
             raise InputError(
                 "the planner and the policy_executor differ in their arena, robot, margin or tightness"
@@ -107,7 +115,10 @@ class PolicyExecutor(ArenaNode):
         blockage = from_points(request.blockage)
         pose_error = max(self._mapped.pose_error, request.pose_error)
         if not np.array_equal(blockage, self._blockage) or pose_error != self._follower.roadmap.pose_error:
+            mapped = self._mapped
             roadmap = await self._workers.run(lambda: self._prepared_with(blockage, pose_error))
+            if mapped is not self._mapped:
+                goal.end(MissionError(ARENA_CHANGED, Code.PREEMPTED))
             if not goal.open:
                 return
             self._take_over(goal)  # the running legs have no meaning on another roadmap
@@ -123,6 +134,24 @@ class PolicyExecutor(ArenaNode):
         roadmap = as_found(self._mapped, blockage, pose_error)
         terrain_of(roadmap)  # on the node's own thread it would silence the feedback
         return roadmap
+
+    def _prepare(self, site: Site) -> Switch:
+        roadmap, tasks = (
+            self.build_roadmap(site.arena),
+            load_tasks(parameter(self, "tasks") or None, site.arena),
+        )
+        terrain_of(roadmap)
+
+        def switch() -> None:
+            if self._goal:
+                self._goal.end(MissionError(ARENA_CHANGED, Code.PREEMPTED))
+            self._mapped, self._digest, self._blockage = roadmap, roadmap_digest(roadmap), np.empty((0, 2))
+            self._follower.use(roadmap)
+            self._follower.tasks = tasks
+            self._follower.poses.use(site.arena.floor)
+            self._scans.use(site.arena.floor)
+
+        return switch
 
     def _take_over(self, goal: Goal) -> None:
         self._goal = None
@@ -213,12 +242,14 @@ def _read_orders(request: ExecuteSkills.Goal) -> tuple[list[TaskLeg], list[TaskL
             f"there are {count} tasks and {len(request.routes)} routes; give one for each, or none"
         )
     routes = [from_points(route.points) for route in request.routes] or [np.empty((0, 2))] * count
-    if not all(
-        np.isfinite(points).all() for points in (*routes, from_points(request.blockage), request.pose_error)
-    ):
+    if any(len(route.stop) not in (0, 2, 3) for route in request.routes):
+        raise InputError("a stop is x and y, and optionally a yaw")
+    numbers = (*routes, *(route.stop for route in request.routes), from_points(request.blockage))
+    if not all(np.isfinite(points).all() for points in (*numbers, request.pose_error)):
         raise InputError("a point of the goal is NaN or infinite")
+    stops = list(map(stop_of, request.routes)) or [None] * count
     orders = [
-        TaskLeg(task, route if len(route) else None)
-        for task, route in zip(request.tasks, routes, strict=True)
+        TaskLeg(task, route if len(route) else None, stop)
+        for task, route, stop in zip(request.tasks, routes, stops, strict=True)
     ]
     return orders[: count - request.cycle_size], orders[count - request.cycle_size :]

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 from std_msgs.msg import Bool, Header
+from visualization_msgs.msg import MarkerArray
 
 from comp_ltl_interfaces.msg import Labels, Whereabouts
 from comp_ltl_interfaces.srv import GetTrail, SetEvent
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.nodes.arena_node import IDLE_PERIOD, ArenaNode
-from comp_ltl_ros.nodes.markers import publish_arena
+from comp_ltl_ros.nodes.markers import arena_markers
 from comp_ltl_ros.nodes.messages import EVERY_LETTER, LATCHED, to_pose, to_stamp
 from comp_ltl_ros.nodes.poses import PoseSource
 from comp_ltl_ros.nodes.scans import ScanSource
+from comp_ltl_ros.nodes.site_follower import SiteFollower, Switch
 from comp_ltl_ros.record.gaps import TimedState
 from comp_ltl_ros.record.letters import Numbered, RecordedLabeler
-from comp_ltl_ros.world.cells import spell
+from comp_ltl_ros.record.site import Site
+from comp_ltl_ros.world.cells import Cells, spell
 from comp_ltl_ros.world.dynamics import STOPPED_SPEED, State
 
 REPORT_GAP = 0.035  # seconds; faster poses are all labelled, but not all passed on
@@ -31,6 +34,7 @@ class RegionLabeler(ArenaNode):
     def __init__(self) -> None:
         super().__init__("region_labeler")
         self._recorded = RecordedLabeler(self.arena, self.robot, self.state_dir)
+        self.site = self._recorded.site
         if raised := sorted(self._recorded.raised.intersection(self.arena.events)):
             self.get_logger().info(f"still on, by the record: {', '.join(raised)}")
         self._time, self._state = 0.0, State(0.0, 0.0)
@@ -49,7 +53,9 @@ class RegionLabeler(ArenaNode):
         self._scans: ScanSource | None = None
         self.create_subscription(Bool, "attention", self._on_attention, LATCHED)
         self.create_service(SetEvent, "set_event", self._set_event)
-        publish_arena(self)
+        self._markers = self.create_publisher(MarkerArray, "arena_markers", LATCHED)
+        self._markers.publish(arena_markers(self.arena))
+        SiteFollower(self, self._prepare)
 
     def watch(self) -> None:
         moved = math.dist(self._state[:2], self._watched[:2]) / self._period
@@ -74,6 +80,18 @@ class RegionLabeler(ArenaNode):
         self.inputs.catch_up()
         self.busy = self._wanted and not self._poses.fault() and self._state.speed > STOPPED_SPEED
         self._report()
+
+    def _prepare(self, site: Site) -> Switch:
+        cells, markers = Cells(site.arena), arena_markers(site.arena)
+
+        def switch() -> None:
+            self._publish(self._recorded.take_up(site, cells))
+            if self._scans:
+                self._scans.use(site.arena.floor)
+            self._markers.publish(markers)
+            self._report()
+
+        return switch
 
     def _fault(self) -> MissionError | None:
         fault = self._leaving or self._poses.fault() or self._recorded.fault()
@@ -138,6 +156,7 @@ class RegionLabeler(ArenaNode):
             latest.labels, latest.guessed = sorted(reading.letter), reading.guessed
             latest.position.x, latest.position.y = reading.point
             latest.session, latest.sequence = cursor
+            latest.arena = self.arena.digest
             self._word.publish(latest)
             self._labels.publish(latest)
         latest.position.x, latest.position.y = self._recorded.labeler.point

@@ -16,7 +16,7 @@ from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.nodes.poses import MAX_AGE, PoseSource
 from comp_ltl_ros.nodes.sweeps import Sweeps, duration
 from comp_ltl_ros.world.dynamics import State
-from comp_ltl_ros.world.shapes import Floats
+from comp_ltl_ros.world.shapes import Area, Floats
 
 KEPT_POSES = 64
 LONGEST_SWEEP = 0.25  # seconds; a slower laser gets no more time for that
@@ -38,6 +38,9 @@ class ScanSource:
         self._received = -math.inf
         self._expected = False
         self._topic = node.inputs.listen(LaserScan, "scan", self._on_scan, NEWEST)
+
+    def use(self, floor: Area) -> None:
+        self._sweeps = Sweeps(floor)
 
     def note_pose(self, time: float, state: State) -> None:
         if self._track and time <= self._track[-1][0]:  # the clock was reset

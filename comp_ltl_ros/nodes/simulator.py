@@ -17,12 +17,14 @@ from comp_ltl_ros.errors import InputError, MissionError
 from comp_ltl_ros.nodes.arena_node import ArenaNode
 from comp_ltl_ros.nodes.messages import command_topic, to_pose, to_stamp, to_transform, yaw_of
 from comp_ltl_ros.nodes.parameters import parameter
+from comp_ltl_ros.nodes.simulated_work import SimulatedWork
+from comp_ltl_ros.nodes.site_follower import SiteFollower
 from comp_ltl_ros.sim.base import COMMAND_TIMEOUT, REPORT_PERIOD, SCAN_PERIOD
 from comp_ltl_ros.sim.builtin import LASER_RANGE, Simulator
 from comp_ltl_ros.sim.gazebo import Gazebo
 from comp_ltl_ros.sim.gazebo_world import world_sdf
 from comp_ltl_ros.sim.sensors import Disturbance, Sensors
-from comp_ltl_ros.world.arena import Pose
+from comp_ltl_ros.world.arena import Arena, Pose, load_arena
 from comp_ltl_ros.world.dynamics import Command, State
 from comp_ltl_ros.world.scan import Scan
 
@@ -38,7 +40,10 @@ class SimulatorNode(ArenaNode):
 
     def __init__(self) -> None:
         super().__init__("simulator")
-        start, speed = self.arena.start_pose(), parameter(self, "speed")
+        self._has_own_world = parameter(self, "world") not in ("", parameter(self, "arena"))
+        world = load_arena(parameter(self, "world")) if self._has_own_world else self.arena
+        start, speed = world.start_pose(), parameter(self, "speed")
+        self._simulated, self._work = world, SimulatedWork(self)
         laser = {"true": True, "false": False, "auto": self.robot.drive != "force"}[parameter(self, "laser")]
         self._sim_stamps = parameter(self, "stamp_sim_time")
         self._warming_up = laser  # a robot that reports before its laser works would be taken to have a fault
@@ -61,16 +66,24 @@ class SimulatorNode(ArenaNode):
         self._world: Gazebo | PacedSimulator
         if parameter(self, "simulator") == "gazebo":
             self._choose_partition()
-            sdf = world_sdf(self.arena, self.robot, start, laser=laser, speed=speed, delay=disturbance.delay)
+            sdf = world_sdf(world, self.robot, start, laser=laser, speed=speed, delay=disturbance.delay)
             self._world = Gazebo(sdf, self.publish_state, self.publish_scan, gui=parameter(self, "gui"))
         elif parameter(self, "gui"):
             raise InputError("the built-in simulator has no window; use rviz:=true")
         else:
-            self._world = PacedSimulator(self, start, laser=laser, speed=speed, delay=disturbance.delay)
+            self._world = PacedSimulator(
+                self, world, start, laser=laser, speed=speed, delay=disturbance.delay
+            )
+        SiteFollower(self, lambda site: self._take_up_walls)
 
     def watch(self) -> None:
         if isinstance(self._world, Gazebo) and not self._world.running:
             raise MissionError("the Gazebo server has ended")
+        self._work.publish_battery(self._header(self._work.time, BASE_FRAME))
+
+    def give_up(self, error: MissionError) -> None:
+        if self._work.server:
+            self._work.server.end_all(error)
 
     def destroy_node(self) -> None:
         if isinstance(self._world, Gazebo):
@@ -78,10 +91,11 @@ class SimulatorNode(ArenaNode):
         super().destroy_node()
 
     def publish_state(self, time: float, state: State) -> None:
+        self._work.note_motion(time, state.speed)
         if self._warming_up:
             return
         self._clocks.publish(ClockMessage(clock=to_stamp(time)))
-        header = self._header(time, self.arena.frame)
+        header = self._header(time, self._simulated.frame)
         odometry = _to_odometry(header, self._sensors.sense(time, state))
         odometry.pose.covariance[0] = odometry.pose.covariance[7] = self._sensors.reported_deviation**2
         for tf in self._tf:
@@ -106,6 +120,15 @@ class SimulatorNode(ArenaNode):
         if self._scans:
             self._scans.publish(message)
 
+    def _take_up_walls(self) -> None:
+        if self._has_own_world or self.arena.floor.equals_exact(self._simulated.floor, 0):
+            return
+        if isinstance(self._world, Gazebo):
+            self.get_logger().warning("Gazebo keeps the walls that it was started with")
+        else:
+            self._simulated = self.arena
+            self._world.use(self.arena)
+
     def _choose_partition(self) -> None:
         """Keep apart in Gazebo the simulations that a domain or a namespace keeps apart in ROS."""
         domain, namespace = self.context.get_domain_id(), self.get_namespace().rstrip("/")
@@ -129,7 +152,7 @@ class SimulatorNode(ArenaNode):
         pose = message.pose.pose
         try:
             self._world.place(
-                self.arena.start_pose((pose.position.x, pose.position.y, yaw_of(pose.orientation)))
+                self._simulated.start_pose((pose.position.x, pose.position.y, yaw_of(pose.orientation)))
             )
         except InputError as error:
             self.get_logger().error(f"the robot stays where it is: {error}")
@@ -149,9 +172,11 @@ class PacedSimulator:
     Faster than real time, it gives a controller as long to answer a pose as it would have in real time.
     """
 
-    def __init__(self, node: SimulatorNode, start: Pose, *, laser: bool, speed: float, delay: float) -> None:
+    def __init__(
+        self, node: SimulatorNode, world: Arena, start: Pose, *, laser: bool, speed: float, delay: float
+    ) -> None:
         self._node, self._laser = node, laser
-        self._simulator = Simulator(node.arena, node.robot, start, disturbance=Disturbance(delay=delay))
+        self._simulator = Simulator(world, node.robot, start, disturbance=Disturbance(delay=delay))
         self._command: tuple[Command | None, float] = (None, 0.0)
         self._scanned = -math.inf
         self._answer_due = -math.inf  # on the steady clock
@@ -162,6 +187,12 @@ class PacedSimulator:
 
     def place(self, pose: Pose) -> None:
         self._simulator.state = State(*pose)
+
+    def use(self, world: Arena) -> None:
+        """Put up other walls round the robot as it is."""
+        before = self._simulator
+        self._simulator = Simulator(world, self._node.robot, before.state[:3], disturbance=before.disturbance)
+        self._simulator.time, self._simulator.state = before.time, before.state
 
     def _step(self) -> None:
         if monotonic() < self._answer_due:

@@ -11,11 +11,12 @@ from comp_ltl_interfaces.srv import SetEvent
 from comp_ltl_ros.errors import Code, InputError, MissionError
 from comp_ltl_ros.mission.labeler import Reading
 from comp_ltl_ros.nodes.arena_node import IDLE_PERIOD, ArenaNode
-from comp_ltl_ros.nodes.messages import EVERY_LETTER, LATCHED, NEWEST, seconds
+from comp_ltl_ros.nodes.messages import EVERY_LETTER, LATCHED, NEWEST, seconds, yaw_of
 from comp_ltl_ros.nodes.parameters import parameter
 from comp_ltl_ros.record.letters import Cursor
 
 REORDERING_TIME = 1.0  # seconds by which `whereabouts` may lag behind `word`
+OTHER_ARENA = "the planner and the region_labeler differ in their arena"
 LETTERS_LOST = "letters may have been lost while a node was down or cut off, so the mission cannot go on"
 
 
@@ -37,11 +38,12 @@ class WordFeed:
         self.letter: frozenset[str] = frozenset()  # the latest that was not guessed
         self.cursor = self._received = Cursor(0, 0)  # of that letter, and of the latest of any kind
         self.point = (math.nan, math.nan)  # one at which the letter is true
-        self.time = self.reported_error = 0.0
+        self.arena = node.arena.digest  # of the latest letter
+        self.time = self.yaw = self.reported_error = 0.0
         self._on_reading, self._on_pose = on_reading, on_pose
         self._on_restart, self._on_break = on_restart, on_break
-        self._arena, self._timeout = node.arena, parameter(node, "timeout")
-        self._instance = 0
+        self._node, self._timeout = node, parameter(node, "timeout")
+        self._instance, self._heard = 0, -math.inf
         self._fresh, self._behind_since = -math.inf, math.inf
         self._reported: MissionError | None = None
         self._were_raised: frozenset[str] = frozenset()  # events that went off with a change of session
@@ -66,7 +68,12 @@ class WordFeed:
         limit = self._timeout if self._wanted else self._timeout + IDLE_PERIOD
         if self._reported is None and monotonic() - self._fresh > limit:
             return MissionError("the region_labeler node does not answer", Code.NODE_LOST)
-        return self._reported
+        return self._reported or (InputError(OTHER_ARENA) if self.arena != self._node.arena.digest else None)
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether the labeler does not even report a fault."""
+        return monotonic() - self._heard > self._timeout + 2 * IDLE_PERIOD
 
     def _on_labels(self, labels: Labels) -> None:
         cursor = Cursor(labels.session, labels.sequence)
@@ -81,7 +88,7 @@ class WordFeed:
 
     def _take(self, labels: Labels) -> Reading:
         letter, point = frozenset(labels.labels), (labels.position.x, labels.position.y)
-        self._received = Cursor(labels.session, labels.sequence)
+        self._received, self.arena = Cursor(labels.session, labels.sequence), labels.arena
         if not labels.guessed:
             self.cursor, self.letter, self.point = self._received, letter, point
         self._were_raised -= letter
@@ -89,21 +96,22 @@ class WordFeed:
 
     def _break_at(self, labels: Labels) -> None:
         if labels.session != self._received.session:
-            self._were_raised |= self.letter.intersection(self._arena.events)
+            self._were_raised |= self.letter.intersection(self._node.arena.events)
         self._fresh = -math.inf
         self._on_break(MissionError(LETTERS_LOST, Code.NODE_LOST))
         self._take(labels)
 
     def _on_whereabouts(self, report: Whereabouts, arrival: float) -> None:
         restarted, self._instance = self._instance not in (0, report.instance), report.instance
+        self._heard = arrival
         if restarted:
             self._fresh = -math.inf
             self._on_restart(MissionError("the region_labeler node was restarted", Code.NODE_LOST))
         self._reported = (
             MissionError(report.error_msg, Code(report.error_code)) if report.error_code else None
         )
-        if report.arena != self._arena.digest:
-            self._reported = InputError("the planner and the region_labeler differ in their arena")
+        if report.arena != self._node.arena.digest:
+            self._reported = InputError(OTHER_ARENA)
         if self._reported or not self._is_level_with(report.latest):
             return
         if self._were_raised and report.events_reset:
@@ -112,7 +120,7 @@ class WordFeed:
             return
         position = report.latest.position
         self.point, self.time = (position.x, position.y), seconds(report.header.stamp)
-        self.reported_error = report.reported_error
+        self.yaw, self.reported_error = yaw_of(report.pose.orientation), report.reported_error
         self._fresh, self._were_raised = arrival, frozenset()
         self._on_pose()
 

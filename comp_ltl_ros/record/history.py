@@ -11,12 +11,13 @@ from comp_ltl_ros.record.store import Rows, reading
 
 FILE = "missions.sqlite"
 SCHEMA = """
-    CREATE TABLE missions (
+    CREATE TABLE IF NOT EXISTS missions (
         id INTEGER PRIMARY KEY, formula TEXT, laps INTEGER, started REAL, phase TEXT, laps_done INTEGER,
         code TEXT, message TEXT);
-    CREATE TABLE entries (mission INTEGER, time REAL, kind TEXT, text TEXT, labels TEXT);
-    CREATE INDEX entries_of_mission ON entries (mission);
-    CREATE TABLE snapshot (id INTEGER PRIMARY KEY, content BLOB)
+    CREATE TABLE IF NOT EXISTS entries (mission INTEGER, time REAL, kind TEXT, text TEXT, labels TEXT);
+    CREATE INDEX IF NOT EXISTS entries_of_mission ON entries (mission);
+    CREATE TABLE IF NOT EXISTS snapshot (id INTEGER PRIMARY KEY, content BLOB);
+    CREATE TABLE IF NOT EXISTS work (id INTEGER PRIMARY KEY, content BLOB, shown TEXT)
 """
 MOST_MISSIONS, MOST_ENTRIES = 1_000, 10_000  # in one answer; the latest are given
 
@@ -75,6 +76,14 @@ def history(rows: Rows, latest: Summary | None, mission: int | None) -> dict[str
     return status(rows, summary) | {"entries": entries_of(rows, mission)}
 
 
+def work_of(rows: Rows) -> dict[str, Any]:
+    """Return the counters, the closings and the open action. A file of format 1 has none."""
+    has_table = rows("SELECT name FROM sqlite_master WHERE name = 'work'")
+    for (shown,) in rows("SELECT shown FROM work WHERE json_valid(shown)") if has_table else ():
+        return dict(json.loads(shown))
+    return {"counters": {}, "closings": []}
+
+
 def with_warning(answer: dict[str, Any], warning: str) -> dict[str, Any]:
     return answer | {"warning": warning} if warning else answer
 
@@ -85,4 +94,4 @@ def left_behind(folder: Path, question: Callable[[Rows, Summary | None], dict[st
         latest = next(iter(summaries(rows, 1)), None)
         if latest and latest.code is None:
             latest = replace(latest, phase="paused", message="the planner node is not running")
-        return with_warning(question(rows, latest), warning)
+        return with_warning(question(rows, latest) | work_of(rows), warning)

@@ -16,6 +16,7 @@ from comp_ltl_ros.control.estimator import PoseFilter
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.mission.labeler import Labeler, Reading
 from comp_ltl_ros.record.gaps import TimedState, is_certain, stays
+from comp_ltl_ros.record.site import Closing, Site, site_of
 from comp_ltl_ros.record.store import Store, checked, with_checksum
 from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.cells import Cells
@@ -24,8 +25,8 @@ from comp_ltl_ros.world.robot import Robot
 
 FILE = "labeler.sqlite"
 SCHEMA = """
-    CREATE TABLE snapshot (id INTEGER PRIMARY KEY, content BLOB);
-    CREATE TABLE letters (sequence INTEGER PRIMARY KEY, content BLOB)
+    CREATE TABLE IF NOT EXISTS snapshot (id INTEGER PRIMARY KEY, content BLOB);
+    CREATE TABLE IF NOT EXISTS letters (sequence INTEGER PRIMARY KEY, content BLOB)
 """
 KEPT_LETTERS = 256  # for a planner that was down while they were written
 SAVE_PERIOD = 0.035  # seconds between two saves of a moving robot's pose
@@ -58,6 +59,7 @@ class Snapshot:
     pose: tuple[float, ...] | None  # the time, and then the state
     raised: frozenset[str]  # the events that are on
     unknown: frozenset[str]  # those whose values a damaged record has lost
+    closings: tuple[Closing, ...] = ()
 
 
 _SNAPSHOTS, _LETTERS = TypeAdapter(Snapshot), TypeAdapter(Numbered)
@@ -66,12 +68,13 @@ _SNAPSHOTS, _LETTERS = TypeAdapter(Snapshot), TypeAdapter(Numbered)
 class RecordedLabeler:
     """Every letter that it returns has been recorded first.
 
-    After a restart it holds poses and events back until `catch_up` is called.
+    After a restart it holds poses and events back until `catch_up` is called. Its `site` is then the
+    arena with the closings that it last had.
     """
 
     def __init__(self, arena: Arena, robot: Robot, folder: Path) -> None:
         self.store = Store(folder / FILE, SCHEMA)
-        self._arena, self._robot, self._cells = arena, robot, Cells(arena)
+        self.site, self._robot = site_of(arena), robot
         self.poses = PoseFilter(robot.pose_error or 0.0, arena.floor)
         self.poses.warm_up()
         self._reported_error = 0.0
@@ -82,7 +85,6 @@ class RecordedLabeler:
         self._kept: list[Numbered] = []
         self.raised = self._unknown = frozenset[str]()
         self._lost = "the record was lost before an earlier start"
-        self._begin_session()
         self._restore()
 
     @property
@@ -147,6 +149,24 @@ class RecordedLabeler:
         self._save(letters)
         return repeated + letters
 
+    def take_up(self, site: Site, cells: Cells) -> list[Numbered]:
+        """Go on in another arena. Its first letter is returned even if the labels have not changed."""
+        self.site, self._cells = site, cells
+        self._unknown = self._unknown.intersection(site.arena.events)
+        self.poses.use(site.arena.floor)
+        if self.catching_up:
+            self._kept, self._held_poses, self._held_events, self._pose = [], [], [], None
+            self._begin_session()
+        self.labeler = self._labeler_with(self.raised)
+        pose = self._pose
+        letters = self._numbered(self.labeler.move(pose.state[:2], pose.time)) if pose else []
+        self._save(letters, durable=True)
+        return letters
+
+    @property
+    def _arena(self) -> Arena:
+        return self.site.arena
+
     def _bridges(self, poses: list[TimedState]) -> bool:
         assert self._pose is not None
         steps = itertools.pairwise([self._pose, *poses])
@@ -164,15 +184,18 @@ class RecordedLabeler:
 
     def _restore(self) -> None:
         stored = [checked(content) for (content,) in self.store.rows("SELECT content FROM snapshot")]
+        saved = None
         if self.store.lost or None in stored:
             self._lost = self.store.lost or f"the record {self.store.path} is damaged"
             self._unknown = frozenset(self._arena.events)
         elif stored:
             saved = _SNAPSHOTS.validate_json(stored[0] or b"")
             self.raised, self._unknown = saved.raised, saved.unknown.intersection(self._arena.events)
-            self._begin_session()
-            if saved.arena == self._arena.digest and saved.pose:
-                self._continue_session(saved.cursor, TimedState(saved.pose[0], State(*saved.pose[1:])))
+            self.site = site_of(self.site.file, saved.closings)
+        self._cells = Cells(self._arena)
+        self._begin_session()
+        if saved and saved.arena == self._arena.digest and saved.pose:
+            self._continue_session(saved.cursor, TimedState(saved.pose[0], State(*saved.pose[1:])))
         self._save([])
 
     def _continue_session(self, cursor: Cursor, pose: TimedState) -> None:
@@ -209,7 +232,9 @@ class RecordedLabeler:
     def _save(self, letters: list[Numbered], *, durable: bool = False) -> None:
         pose = self._saved_pose = self._pose
         numbers = tuple(map(float, (pose.time, *pose.state))) if pose else None
-        snapshot = Snapshot(self._arena.digest, self.cursor, numbers, self.raised, self._unknown)
+        snapshot = Snapshot(
+            self._arena.digest, self.cursor, numbers, self.raised, self._unknown, self.site.closings
+        )
         with self.store.writing(durable=durable) as database:
             database.execute(
                 "REPLACE INTO snapshot VALUES (1, ?)", [with_checksum(_SNAPSHOTS.dump_json(snapshot))]

@@ -15,7 +15,7 @@ from typing import Any
 
 from comp_ltl_ros.errors import Code, InputError, MissionError
 
-FORMAT = 1
+FORMAT = 2
 LOCK_TIMEOUT = 5.0  # seconds to wait for a node that is still shutting down
 
 Rows = Callable[..., list[Any]]  # runs a query with its values
@@ -38,6 +38,7 @@ class Store:
     """One process at a time has it open.
 
     `trouble` says what is wrong now. `lost` says why what was found at the start cannot be relied on.
+    Each statement of the `schema` must leave what exists alone, as it also brings an older file up to date.
     """
 
     def __init__(self, path: Path, schema: str) -> None:
@@ -50,7 +51,7 @@ class Store:
             self._on_disk = False
             self._note_failure(error)
             self.lost = self.lost or self.trouble * self.found
-            self._database = _open(":memory:", schema)
+            self._database = _open(":memory:", schema, new=True)
 
     def close(self) -> None:
         self._database.close()
@@ -87,7 +88,7 @@ class Store:
         if not self.found:
             self._mark.touch()
         try:
-            return _open(self.path, None if self.found else schema)
+            return _open(self.path, schema, new=not self.found)
         except sqlite3.DatabaseError as error:
             if type(error) is not sqlite3.DatabaseError:  # the subclasses are for other causes than damage
                 raise
@@ -97,7 +98,7 @@ class Store:
             self._marked = False
             Path(f"{self.path}-wal").unlink(missing_ok=True)
             self.path.replace(kept)
-            return _open(self.path, schema)
+            return _open(self.path, schema, new=True)
 
 
 class InUseError(InputError):
@@ -145,14 +146,13 @@ def _unreadable(path: Path, error: Exception) -> MissionError:
     return MissionError(f"the record {path} cannot be read: {error}", Code.BAD_RECORD)
 
 
-def _open(path: Path | str, schema: str | None, timeout: float = LOCK_TIMEOUT) -> sqlite3.Connection:
-    """Open and lock a database. With a `schema` it is new, and otherwise it is checked."""
+def _open(
+    path: Path | str, schema: str | None, *, new: bool = False, timeout: float = LOCK_TIMEOUT
+) -> sqlite3.Connection:
+    """Open and lock a database. With a `schema`, it is brought up to the present format."""
     database = sqlite3.connect(path, timeout=timeout)
     try:
         database.executescript(_SETTINGS)
-        if schema is not None:
-            database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {FORMAT}; COMMIT")
-            database.execute("PRAGMA wal_checkpoint").fetchall()
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise InputError(
@@ -160,8 +160,11 @@ def _open(path: Path | str, schema: str | None, timeout: float = LOCK_TIMEOUT) -
                 "upgrade, or set the parameter state_dir to another folder"
             )
         (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-        if version < 1 or verdict != "ok":
+        if (version < 1 and not new) or verdict != "ok":
             raise sqlite3.DatabaseError("it is empty" if version < 1 else "its pages do not fit together")
+        if schema is not None and version < FORMAT:
+            database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {FORMAT}; COMMIT")
+            database.execute("PRAGMA wal_checkpoint").fetchall()
     except BaseException as error:
         database.close()
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:

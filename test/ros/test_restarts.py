@@ -1,16 +1,12 @@
 """Missions and events that outlive their nodes, and the record as users read it."""
 
-import json
 import math
 import signal
-import subprocess
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from benchmarks.rig import HUNG, ROOMS, Rig, write_parameters, write_yaml
+from benchmarks.rig import ROOMS, Rig, write_parameters, write_yaml
 from comp_ltl_ros.errors import Code, MissionError
 
 ERRAND = "F(kitchen & F far) & G !pit & G(door_closed -> !doorway)"
@@ -32,13 +28,6 @@ def rig(running):
     return running
 
 
-def command(rig, *arguments):
-    done = subprocess.run(
-        ["comp-ltl", *arguments], env=rig.stack.environment, capture_output=True, text=True, timeout=HUNG
-    )
-    return json.loads(done.stdout) if "--json" in arguments else done.stdout + done.stderr
-
-
 def drive_past_the_kitchen(rig):
     rig.client.set_event("door_closed", True)
     mission = rig.client.send(ERRAND)
@@ -52,18 +41,18 @@ def test_a_mission_and_its_events_outlive_two_nodes(rig, victims):
     rig.kill(*victims)
     rig.wait_for_rest()
     rested_at = rig.point
-    assert command(rig, "status", "--json")["phase"] == "paused"
+    assert rig.command("status", "--json")["phase"] == "paused"
     rig.revive()
     rig.run_for(0.5)
-    status = command(rig, "status", "--json")
+    status = rig.command("status", "--json")
     assert (status["phase"], status["formula"], "code" in status) == ("paused", ERRAND, False)
     assert math.dist(rig.point, rested_at) < 0.01
 
-    assert command(rig, "resume") == "resumed\n"
+    assert rig.command("resume") == "resumed\n"
     status = rig.status_once("ended")
     assert (status["code"], status["word"][-1]) == ("OK", ["door_closed", "far"])
     assert rig.visited() == ["kitchen", "gap", "far"]
-    entries = command(rig, "history", str(status["id"]), "--json")["entries"]
+    entries = rig.command("history", str(status["id"]), "--json")["entries"]
     kinds = [entry["kind"] for entry in entries if entry["kind"] != "letter"]
     assert kinds[0] == "plan"
     assert kinds[-1] == "ending"
@@ -80,8 +69,8 @@ def test_a_violation_while_the_planner_is_down_is_found_when_it_is_back(rig):
     rig.place(6.3, 0.8)
     rig.place(*rested_at)
     rig.revive()
-    assert "VIOLATED" in command(rig, "status")
-    assert "the last one has ended" in command(rig, "resume")
+    assert "VIOLATED" in rig.command("status")
+    assert "the last one has ended" in rig.command("resume")
 
 
 def test_a_robot_that_was_moved_while_nothing_watched_is_not_resumed(rig):
@@ -117,24 +106,11 @@ def test_a_labeler_that_has_lost_its_record_gets_the_events_from_the_planner(rig
     assert rig.finish(rig.client.send("door_closed")).word == ({"door_closed"},)
 
 
-@contextmanager
-def restarted_with(rig, name, *arguments):
-    usual = rig.stack.commands[name]
-    rig.stack.commands[name] = replace(usual, arguments=[*usual.arguments, *arguments])
-    try:
-        rig.kill(name)
-        rig.stack.start(name)
-        yield
-    finally:
-        rig.stack.commands[name] = usual
-        rig.kill(name)
-
-
 @pytest.mark.parametrize("name", ["region_labeler", "policy_executor"])
 def test_a_node_whose_arena_has_another_inner_wall_is_refused(rig, name, tmp_path):
     walls = [*ROOMS["obstacles"], {"rectangle": [2.8, 1, 2.9, 2]}]
     other = write_yaml(tmp_path / "other.yaml", ROOMS | {"obstacles": walls})
-    with restarted_with(rig, name, "-p", f"arena:={other}"):
+    with rig.restarted_with(name, "-p", f"arena:={other}"):
         # Until the planner misses the old node it takes goals, so these must be ones that move nothing.
         rig.until(lambda: rig.client.send("true").wait().code is Code.BAD_INPUT)
         assert f"the planner and the {name} differ in their arena" in rig.client.send("F far").wait().message
@@ -142,6 +118,6 @@ def test_a_node_whose_arena_has_another_inner_wall_is_refused(rig, name, tmp_pat
 
 
 def test_an_executor_that_does_not_listen_for_the_lease_is_named(rig):
-    with restarted_with(rig, "policy_executor", "-r", "lease:=elsewhere"):
+    with rig.restarted_with("policy_executor", "-r", "lease:=elsewhere"):
         rig.until(lambda: "does not listen on /lease" in rig.client.send("F kitchen").wait().message)
         assert math.dist(rig.point, ROOMS["start"]) < 0.01

@@ -1,0 +1,3 @@
+# A part of a mission that is to be met in time.
+float64 seconds              # from when the goal begins
+string formula
