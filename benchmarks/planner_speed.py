@@ -135,7 +135,12 @@ def reference_tour(arena, count, closed):
     centres = shapely.get_coordinates(shapely.centroid(areas))
     distances = np.linalg.norm(centres[:, None] - centres, axis=2)
     distances[:, 0] *= closed
-    rims = [shapely.get_coordinates(areas[index].exterior.segmentize(0.1)) for index in best_tour(distances)]
+    return length_through([areas[index] for index in best_tour(distances)], closed)
+
+
+def length_through(areas, closed):
+    """Return the length of the shortest line that touches some areas in order."""
+    rims = [shapely.get_coordinates(area.exterior.segmentize(0.1)) for area in areas]
     cost = np.where(np.eye(len(rims[0])), 0, np.inf)
     for here, there in itertools.pairwise(rims + rims[:closed]):
         cost = (cost[:, :, None] + np.linalg.norm(here[:, None] - there, axis=2)).min(axis=1)

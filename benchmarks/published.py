@@ -9,6 +9,8 @@ import runpy
 import struct
 from pathlib import Path
 
+import yaml
+
 FOLDER_HELP = "the folder of public checkouts that docs/benchmarks.md describes"
 MAPS = (
     "navigation2/nav2_bringup/maps/depot.yaml",
@@ -60,6 +62,14 @@ def mission_patterns(folder):
         for pattern, sizes in sampler["TYPE2NPROPS"].items()
         for size in sizes
     ]
+
+
+def semltl_formulas(folder):
+    """Return SemLTL's evaluation formulas, by the name of their file."""
+    root = _file(folder, "semltl/conf/formulas/custom.yaml").parent
+    return {
+        str(path.relative_to(root)): yaml.safe_load(path.read_text()) for path in sorted(root.rglob("*.yaml"))
+    }
 
 
 def _file(folder, name):

@@ -184,7 +184,7 @@ def test_the_limit_on_translation_time(row_of_regions, monkeypatch):
 
 
 def test_the_limits_on_search_time_and_size(row_of_regions, monkeypatch):
-    formula = " & ".join(f"F(r{index} & F r{index + 15})" for index in range(15))
+    formula = " & ".join(f"F(r{index} & XX r{index + 15})" for index in range(15))  # no order says that
     monitor = row_of_regions.read(formula)
     monkeypatch.setattr(astar, "MAX_PAIRS", 100_000)
     with pytest.raises(LimitError, match="limit of 100,000 states"):

@@ -1,6 +1,6 @@
 """Generalised Büchi automata that read letters."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from comp_ltl_ros.logic.formula import Formula, negation, proposition
 from comp_ltl_ros.logic.translator import translate
 
 _MOST_KEPT = 1000
+
+Moves = tuple[dict[int, int], ...]  # for each state, the marks met on the way to each next state
 
 
 class Edge(NamedTuple):
@@ -46,9 +48,12 @@ class Machine:
                 if atoms & (true | false) == true:
                     # Parallel edges can be taken in turn, so together they earn all their marks.
                     moves[source][target] = moves[source].get(target, 0) | marks
-            reaction = Reaction(tuple(tuple(row.items()) for row in moves), _accepting(moves, self.marks))
+            reaction = Reaction(tuple(tuple(row.items()) for row in moves), accepting(moves, self.marks))
             self._reactions[atoms] = reaction
         return reaction
+
+    def states_accepting(self, cycle: Iterable[int]) -> frozenset[int]:
+        return accepting(moves_on(self.states, map(self.react, cycle)), self.marks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,22 +68,33 @@ class Automaton:
     def names(self) -> frozenset[str]:
         return self.formula.names
 
+    def atoms_in(self, letter: Collection[str]) -> int:
+        """Return the bit mask of the atoms that hold in a letter."""
+        return sum(atom.holds_in(letter) << index for index, atom in enumerate(self.atoms))
+
     def react(self, letter: Collection[str]) -> Reaction:
-        return self.machine.react(
-            sum(atom.holds_in(letter) << index for index, atom in enumerate(self.atoms))
-        )
+        return self.machine.react(self.atoms_in(letter))
 
     def states_accepting(self, cycle: Sequence[Collection[str]]) -> frozenset[int]:
         """Return the states that accept these letters repeated for ever."""
-        laps = [{state: 0} for state in range(self.machine.states)]
-        for letter in cycle:
-            moves = self.react(letter).moves
-            for start, so_far in enumerate(laps):
-                laps[start] = {}
-                for state, met in so_far.items():
-                    for target, marks in moves[state]:
-                        laps[start][target] = laps[start].get(target, 0) | met | marks
-        return _accepting(laps, self.machine.marks)
+        return self.machine.states_accepting(map(self.atoms_in, cycle))
+
+
+def moves_on(states: int, word: Iterable[Reaction]) -> Moves:
+    """Return where the reactions to a word's letters lead from each state."""
+    moves: Moves = tuple({state: 0} for state in range(states))
+    for reaction in word:
+        moves = moves_after(moves, reaction)
+    return moves
+
+
+def moves_after(moves: Moves, reaction: Reaction) -> Moves:
+    after: Moves = tuple({} for _ in moves)
+    for row, so_far in zip(after, moves, strict=True):
+        for state, met in so_far.items():
+            for target, marks in reaction.moves[state]:
+                row[target] = row.get(target, 0) | met | marks
+    return after
 
 
 _machines: dict[str, Machine] = {}
@@ -112,7 +128,7 @@ def build_automaton(formula: Formula, checkpoint: Callable[[], None], exact: boo
     return Automaton(formula, tuple(atoms), machine)
 
 
-def _accepting(moves: list[dict[int, int]], marks: int) -> frozenset[int]:
+def accepting(moves: Sequence[dict[int, int]], marks: int) -> frozenset[int]:
     """Return the states from which some endless run meets every mark for ever (Emerson and Lei)."""
     sources: list[list[int]] = [[] for _ in moves]
     for source, row in enumerate(moves):

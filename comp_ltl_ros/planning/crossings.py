@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from comp_ltl_ros.logic.automaton import Reaction
+from comp_ltl_ros.logic.automaton import Moves, Reaction, moves_on
 from comp_ltl_ros.logic.monitor import Obligation
 from comp_ltl_ros.world.cells import Letter
 
@@ -16,7 +16,6 @@ _MOST_STATES = 500  # of an automaton that follows every reading; past that, a m
 _MOST_COMPARED = 32  # states of an automaton, for it to be worth finding which are further on than others
 
 Word = tuple[Letter, ...]
-Moves = tuple[dict[int, int], ...]  # for each state, the marks met on the way to each next state
 
 
 class Kind(NamedTuple):
@@ -65,7 +64,8 @@ def reader_for(part: Obligation, kinds: Sequence[Kind]) -> Reader:
     automaton = part.automaton
     seen = [kind.seen_through(automaton.names) for kind in kinds]
     distinct = list(dict.fromkeys(seen))
-    outcomes = [[_moves_on(part, word) for word in kind.words] for kind in distinct]
+    states = automaton.machine.states
+    outcomes = [[moves_on(states, map(automaton.react, word)) for word in kind.words] for kind in distinct]
     stays = [automaton.react(kind.letter).stays for kind in distinct]
     common = [_common_moves(options) for options in outcomes]
     reader = None
@@ -83,18 +83,6 @@ def keeps_writing(kinds: Sequence[Kind]) -> Reader:
     """Return an automaton that rejects a lap which may write no letter, and so amounts to staying."""
     moves = [(((0, int(() not in kind.words)),),) for kind in kinds]
     return Reader(frozenset([0]), 1, [Reaction(move, frozenset([0])) for move in moves])
-
-
-def _moves_on(part: Obligation, word: Word) -> Moves:
-    moves: Moves = tuple({state: 0} for state in range(part.automaton.machine.states))
-    for letter in word:
-        step, before = part.automaton.react(letter).moves, moves
-        moves = tuple({} for _ in before)
-        for row, so_far in zip(moves, before, strict=True):
-            for state, met in so_far.items():
-                for target, marks in step[state]:
-                    row[target] = row.get(target, 0) | met | marks
-    return moves
 
 
 def _common_moves(options: Sequence[Moves]) -> Moves:

@@ -10,10 +10,11 @@ import numpy as np
 from comp_ltl_ros.errors import LimitError
 from comp_ltl_ros.logic.monitor import Monitor, Obligation
 from comp_ltl_ros.planning.astar import AStar, Seed
+from comp_ltl_ros.planning.checking import satisfies
 from comp_ltl_ros.planning.cycles import cheapest_cycle
 from comp_ltl_ros.planning.deadline import Checkpoint
 from comp_ltl_ros.planning.problem import Problem, Run
-from comp_ltl_ros.planning.tours import form_of, order_visits
+from comp_ltl_ros.planning.tours import Tour, tours
 from comp_ltl_ros.planning.work_product import product_for
 from comp_ltl_ros.world.shapes import Flags
 
@@ -41,24 +42,52 @@ def meet(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkp
     """Return the best run that meets all the obligations, or None if there is none."""
     if not problem.starts or not all(part.states for part in obligations):
         return None
-    toured = None
-    if (tour := order_visits(problem, obligations, checkpoint)) is not None:
-        search = Search(problem, tour.obligations, checkpoint)
-        toured = search.run()
-        if tour.equivalent and (toured or search.complete):
-            return toured and replace(toured, optimal=toured.optimal and tour.proven)
-        toured = toured and replace(toured, optimal=False)
-        if toured and toured.cycle is not None and not product_for(obligations, problem).may_end:
-            return toured  # a beam search over laps is slower and rarely better
+    for tour in tours(problem, obligations, checkpoint):
+        if (
+            not tour.run
+            and tour.left_out
+            and _conflict_among(problem, tour.left_out, obligations, checkpoint)
+        ):
+            return None
+        if not (run := tour.run or _follow(problem, tour, obligations, checkpoint)):
+            continue
+        if run.cycle is None:
+            good_enough = bool(tour.run) or not tour.left_out
+        else:  # a beam search over laps is slow and rarely better, but a plan that stops would be
+            good_enough = tour.endless or not product_for(obligations, problem).may_end
+        if good_enough and not tour.worth_searching:
+            return run
+        with contextlib.suppress(LimitError):
+            return _widening(problem, obligations, checkpoint, run, endless=tour.endless)
+        return run
+    return _widening(problem, obligations, checkpoint, None, endless=False)
 
+
+def _follow(
+    problem: Problem, tour: Tour, obligations: Sequence[Obligation], checkpoint: Checkpoint
+) -> Run | None:
+    """Return the best run that keeps to a tour's order, if that meets the obligations."""
+    run = Search(problem, tour.ordered, checkpoint).run()
+    return replace(run, optimal=False) if run and satisfies(problem, obligations, run) else None
+
+
+def _widening(
+    problem: Problem,
+    obligations: Sequence[Obligation],
+    checkpoint: Checkpoint,
+    known: Run | None,
+    *,
+    endless: bool,
+) -> Run | None:
+    """Search the whole product with more and more effort. `endless` says that no run can stop."""
     effort = _FIRST_EFFORT
     while True:
         search = Search(problem, obligations, checkpoint, effort)
         run = search.run()
         if search.complete:
             return run
-        best = min(filter(None, (run, toured)), key=lambda run: run.rank, default=None)
-        if best and (best.cycle is None or search.cannot_end):
+        best = min(filter(None, (run, known)), key=lambda run: run.rank, default=None)
+        if best and (best.cycle is None or endless or search.cannot_end):
             return best
         if effort == _FIRST_EFFORT and not best and small_conflict(problem, obligations, checkpoint):
             return None
@@ -135,12 +164,27 @@ def small_conflict(
 
     This proves most large missions impossible without searching their whole product.
     """
-    invariants = [part for part in obligations if form_of(part)[0] == "G"]
-    for subset in _likely_conflicts([part for part in obligations if part not in invariants]):
-        search = Search(problem, invariants + subset, checkpoint, _FIRST_EFFORT // 8)
-        if search.run() is None and search.complete:
-            return invariants + subset
+    for subset in _likely_conflicts([part for part in obligations if _form(part) != "G"]):
+        if conflict := _conflict_among(problem, subset, obligations, checkpoint):
+            return conflict
     return None
+
+
+def _conflict_among(
+    problem: Problem, parts: list[Obligation], obligations: Sequence[Obligation], checkpoint: Checkpoint
+) -> list[Obligation] | None:
+    """Return some parts with the obligations' invariants, if a short search shows that they cannot be met."""
+    subset = list(dict.fromkeys([*(part for part in obligations if _form(part) == "G"), *parts]))
+    search = Search(problem, subset, checkpoint, _FIRST_EFFORT // 8)
+    return subset if search.run() is None and search.complete else None
+
+
+def _form(part: Obligation) -> str:
+    """Return the F and G operators around a Boolean formula, or "?" for a conjunct of any other form."""
+    operators, formula = "", part.automaton.formula
+    while formula.op in ("F", "G"):
+        operators, formula = operators + formula.op, formula.args[0]
+    return operators if formula.is_boolean else "?"
 
 
 def _likely_conflicts(parts: list[Obligation]) -> Iterator[list[Obligation]]:
@@ -150,7 +194,7 @@ def _likely_conflicts(parts: list[Obligation]) -> Iterator[list[Obligation]]:
         related = [other for other in parts if other.automaton.names & part.automaton.names]
         if 1 < len(related) < len(parts):
             yield related
-    rules = [part for part in parts if form_of(part)[0] not in ("F", "GF")]
+    rules = [part for part in parts if _form(part) not in ("F", "GF")]
     names = frozenset().union(*(part.automaton.names for part in rules))
     tangled = [part for part in parts if part in rules or part.automaton.names & names]
     yield from ([*tangled, part] for part in parts if part not in tangled)
