@@ -51,7 +51,7 @@ class Driving(Decision):
         itinerary = state.itinerary and state.itinerary.at_next_entry()
         leg, skipped_dwell = (
             itinerary and itinerary.step,
-            earlier.owed & mission.dwells - state.progress.inside,
+            earlier.owed - mission.stops - state.progress.inside,
         )
         if jumped or not isinstance(leg, Leg) or (reading.letter ^ earlier.letter) & mission.events:
             self.replan()

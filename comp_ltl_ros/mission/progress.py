@@ -118,8 +118,8 @@ def read(mission: Mission, progress: Progress, letter: Letter, point: Point) -> 
     secured, owed = credit, frozenset[int]()
     if unserved := inside - served:
         without = _credited(mission, progress.secured, letter, _unearned(mission, unserved, served))
-        # Entering owes a dwell. Any progress that rests on a region owes its dwell and its stop.
-        owed = unserved & progress.owed | (unserved - progress.inside) & mission.dwells
+        # Entering owes a dwell, unless there is a stop. Progress that rests on a region owes both.
+        owed = unserved & progress.owed | (unserved - progress.inside) & (mission.dwells - mission.stops)
         if IN_BREACH in states:  # leaving comes first
             credit, owed = without, frozenset()
         elif without != credit:

@@ -26,7 +26,7 @@ def plan_for(planner: Planner, mission: Mission, state: MissionState, cancelled:
     """
     progress, plans = state.progress, list[Plan]()
     is_optional = all(a <= b for a, b in zip(progress.secured.states, progress.credit.states, strict=True))
-    if progress.owed and progress.owed.isdisjoint(mission.dwells) and is_optional:
+    if progress.owed and progress.owed <= mission.stops and is_optional:
         passing = replace(progress, credit=progress.secured, owed=frozenset())
         with suppress(NoPlanError):
             if not remainder(mission, passing).violated:

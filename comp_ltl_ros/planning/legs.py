@@ -32,7 +32,7 @@ def legs_along(
     if rests and not len(route.entries):
         return ()
     route = route.pick(slice(1 + route.entries[-1])) if rests else route.pinned(-1)
-    taut = pull_taut(roadmap.fences, route, roadmap.zones)
+    taut = pull_taut(roadmap.fences, route.pinned(0), roadmap.zones)
     if not roadmap.roomy:
         return _cut(system, taut)
     parts = _visiting(roadmap, taut, aims, rests, visits)

@@ -67,13 +67,14 @@ def stretches(arena: Arena, plan: Plan) -> list[float]:
 
 def _moments(roadmap: Roadmap, legs: Sequence[Leg], *, with_least: bool = False) -> Iterator[_Moment]:
     actions = {action.name: action for action in roadmap.arena.actions}
-    with_dwell = [region for region in roadmap.arena.regions if region.dwell]
+    with_dwell = [region for region in roadmap.arena.regions if region.dwell and not region.stop]
+    at_stops = {region.stop: region.dwell for region in roadmap.arena.regions if region.stop}
     seconds = least = 0.0
     inside = _regions_at(with_dwell, legs[0].route[0]) if legs else []
     for index, (leg, driving) in enumerate(zip(legs, driving_seconds(roadmap, legs), strict=True)):
         before, inside = inside, _regions_at(with_dwell, leg.route[-1])
         dwell = max((region.dwell for region in inside if region not in before), default=0.0)
-        seconds += driving + dwell
+        seconds += driving + dwell + (at_stops[leg.stop] if leg.stop else 0.0)
         if with_least:
             least += dwell + float(np.sum(roadmap.zones.along(leg.route).seconds))
         yield _Moment(index, None, seconds, least)

@@ -43,7 +43,7 @@ class TransitionSystem:
         self.roadmap, self.detour = roadmap, detour
         self.letters = [place.letter for place in roadmap.places]
         self._regions = shapely.STRtree([region.area for region in roadmap.arena.regions])
-        self._dwells = np.array([region.dwell for region in roadmap.arena.regions])
+        self._dwells = np.array([0.0 if region.stop else region.dwell for region in roadmap.arena.regions])
         self._inside = stop_regions(roadmap)
         self._waypoints = find_waypoints(roadmap)
         self.nodes = roadmap.nodes.then(self._waypoints.nodes)

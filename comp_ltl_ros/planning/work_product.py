@@ -231,7 +231,7 @@ class WorkProduct(Product):
             return None
         if halt and halt.stop is not None:
             served |= {halt.stop}
-        owed = standing.owed.union(number for number in inside if self._arena.regions[number].dwell) - served
+        owed = standing.owed - served
         return Standing(counts, owed, served, standing.deadlines), names_above_zero(self._arena, counts)
 
     def _reactions_to(self, arrival: int, counters: Letter) -> list[Reaction]:
