@@ -247,6 +247,25 @@ def test_a_robot_in_breach_leaves_and_then_keeps_the_rule():
     assert "the site's rule G !pit" in str(run.runner.error)
 
 
+@pytest.mark.parametrize("y", [2.45, 2.55])
+def test_a_robot_that_may_start_in_breach_leaves(y):
+    run = Work("F a", (4, y), robot={"pose_error": 0.15})
+    run.place(run.executor.point, 0)
+    assert run.serve().code is Code.OK
+
+
+@pytest.mark.parametrize("x", [5.9, 6.0])
+def test_a_robot_that_may_be_in_a_closed_region_leaves_and_is_then_bound(x):
+    run = Work("F dock", robot={"pose_error": 0.15})
+    run.serve(until=lambda: run.executor.point[0] >= x)
+    run.close("lobby")
+    run.serve(until=lambda: run.executor.point[1] > 2)
+    run.drive((5.5, 2.5), (6.7, 2.5), (6.7, 1))
+    assert (run.visits("dock"), run.code) == ("", Code.UNCERTAIN)
+    assert "may have been in lobby" in str(run.runner.error)
+    assert run.runner.state.point[0] == pytest.approx(6.7)
+
+
 def test_a_deadline_that_a_pause_lets_pass_is_a_failure():
     run = Work("F a", within=((10, "F b"),))
     run.go(1)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.mission import acting, locating
-from comp_ltl_ros.mission.carrying import with_rules_bound
 from comp_ltl_ros.mission.decision import Decision
 from comp_ltl_ros.mission.definition import Mission
 from comp_ltl_ros.mission.driving import Driving
@@ -85,12 +84,12 @@ def _tick(decision: Decision, tick: Tick) -> None:
     before, mission = decision.state, decision.mission
     yaw = None if mission.roadmap.robot.drive == "force" else tick.yaw  # a ball faces no way
     decision.set(point=tick.point, yaw=yaw, time=tick.time, letter_time=None)
-    progress = before.progress
     # A robot that this mission drives is brought to rest before a new rule binds. Any other has time to.
-    if progress.has_announced_rules and before.phase is not Phase.DRIVING and tick.time >= before.binds_at:
-        progress = with_rules_bound(mission, progress)
-    if progress is not before.progress or progress.has_open_deadlines:
-        decision.achieve(progress)
+    is_braking = before.phase is Phase.DRIVING and before.itinerary is None
+    if not is_braking and tick.time >= before.binds_at:
+        decision.bind_rules()
+    if before.progress.has_open_deadlines:
+        decision.achieve(decision.state.progress)
     for number, due in zip(mission.deadlines, decision.state.progress.due, strict=True):
         if due is not None and tick.time > due:
             part = mission.parts[number]

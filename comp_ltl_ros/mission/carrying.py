@@ -1,12 +1,12 @@
 """Carries a running mission over to an added formula or an edited arena."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from comp_ltl_ros.errors import Code, InputError
+from comp_ltl_ros.mission.binding import with_states
 from comp_ltl_ros.mission.conjuncts import States, states_after
 from comp_ltl_ros.mission.definition import ANNOUNCED, IN_BREACH, Mission
-from comp_ltl_ros.mission.progress import Credit, Progress, due_from
+from comp_ltl_ros.mission.progress import Credit, due_from
 from comp_ltl_ros.mission.request import ready
 from comp_ltl_ros.mission.state import MissionState
 from comp_ltl_ros.world.arena import Arena, Region
@@ -72,7 +72,7 @@ def carry_over(old: Mission, new: Mission, state: MissionState) -> MissionState:
         states = tuple((unearned if n in gains else secured).states[n] for n in range(len(sources)))
         secured, owed = secured._replace(states=states), inside - served
     carried = replace(
-        _with_states(old, progress, states_of),
+        with_states(old, progress, states_of),
         credit=credit,
         secured=secured if owed else credit,
         inside=inside,
@@ -84,32 +84,6 @@ def carry_over(old: Mission, new: Mission, state: MissionState) -> MissionState:
     )
     patrols = state.patrols if new.extras is old.extras else None
     return replace(state, progress=carried, patrols=patrols, along_jump=None)
-
-
-def with_rules_bound(mission: Mission, progress: Progress) -> Progress:
-    """Let the announced rules bind from the present letter on. A robot in breach gives up its dwell."""
-    if not progress.has_announced_rules:
-        return progress
-    unread = tuple(part.states for part in mission.conjuncts)
-
-    def bound(states: States, letter: Letter) -> States:
-        fresh = states_after(mission, unread, letter)
-        return tuple(new if own == ANNOUNCED else own for own, new in zip(states, fresh, strict=True))
-
-    credit, secured = (
-        one._replace(states=bound(one.states, progress.letter)) for one in (progress.credit, progress.secured)
-    )
-    progress = replace(_with_states(mission, progress, bound), credit=credit, secured=secured)
-    return replace(progress, credit=secured, owed=frozenset(), dwelt=0.0) if progress.in_breach else progress
-
-
-def _with_states(
-    mission: Mission, progress: Progress, change: Callable[[States, Letter], States]
-) -> Progress:
-    """Change the states of the true word and of each possible one, given the letter in which it ends."""
-    events = progress.letter & mission.events
-    doubts = frozenset(d._replace(states=change(d.states, d.labels | events)) for d in progress.doubts)
-    return replace(progress, states=change(progress.states, progress.letter), doubts=doubts)
 
 
 def _sources(old: Mission, new: Mission) -> list[int | None]:

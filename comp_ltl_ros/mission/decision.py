@@ -6,6 +6,7 @@ from typing import Any
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.mission import doubt, steps
+from comp_ltl_ros.mission.binding import can_bind, with_rules_bound
 from comp_ltl_ros.mission.definition import Mission
 from comp_ltl_ros.mission.labeler import Reading
 from comp_ltl_ros.mission.outlook import remainder, with_deadlines_met
@@ -49,7 +50,7 @@ class Decision(ABC):
     def may_stay(self) -> bool:
         """Whether the mission is done if the robot stays where it is."""
         mission, progress = self.mission, self.state.progress
-        if progress.owed or progress.has_open_deadlines:
+        if progress.owed or progress.has_open_deadlines or progress.has_announced_rules:
             return False
         return remainder(mission, progress).satisfied_by_staying and doubt.may_all_stay(mission, progress)
 
@@ -57,6 +58,10 @@ class Decision(ABC):
         """Take on new progress, and tick off the deadlines that it meets."""
         time = self.state.now if time is None else time
         self.set(progress=with_deadlines_met(self.mission, progress, time))
+
+    def bind_rules(self) -> None:
+        if can_bind(self.mission, self.state.progress):
+            self.achieve(with_rules_bound(self.mission, self.state.progress))
 
     def replan(self) -> None:
         """Give the plan up. A new one is made at once, or after the pause, the dwell or the action."""

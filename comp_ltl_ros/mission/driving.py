@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.mission import acting, doubt, resting, steps
-from comp_ltl_ros.mission.carrying import with_rules_bound
 from comp_ltl_ros.mission.decision import Decision
 from comp_ltl_ros.mission.labeler import Reading, is_jump
 from comp_ltl_ros.mission.progress import after_rest
@@ -128,13 +127,13 @@ class Driving(Decision):
     def go_on(self, *, at_rest: bool = False) -> None:
         """Start on whatever is next. All but a leg need the robot at rest first, and so does a new rule."""
         if at_rest:
-            self.achieve(with_rules_bound(self.mission, self.state.progress))
+            self.bind_rules()
             resting.make_stops(self)
         step, dwells = self._next_step(), resting.dwells_due(self)
         progress, itinerary = self.state.progress, self.state.itinerary
         if progress.acting:
             acting.await_outcome(self)
-        elif progress.has_announced_rules:
+        elif progress.has_announced_rules and itinerary is None and not at_rest:
             self._drive(Drive(), 0)
         elif itinerary is None and not (self.state.patrols and self._laps_done_after(dwells)):
             self.hold(Phase.PLANNING)
@@ -161,7 +160,7 @@ class Driving(Decision):
             self.end(None)
         elif isinstance(step, Wait):
             self.hold(Phase.WAITING)
-        elif doubt.must_settle(self.mission, progress, state.point):
+        elif progress.has_announced_rules or doubt.must_settle(self.mission, progress, state.point):
             self.retry("the robot cannot get far enough from a border to be sure of its side", Code.UNCERTAIN)
         elif step is None and state.itinerary and self._is_cut_short(state.itinerary.plan):
             self.retry("the patrol gets no further")  # each region, stop and action resets the count of tries

@@ -3,6 +3,7 @@
 import math
 
 from comp_ltl_ros.mission import doubt, steps
+from comp_ltl_ros.mission.binding import with_unsure_rules_announced
 from comp_ltl_ros.mission.conjuncts import violated_conjuncts
 from comp_ltl_ros.mission.decision import Decision
 from comp_ltl_ros.mission.labeler import Point, Reading
@@ -21,19 +22,18 @@ def locate(decision: Decision, tick: Tick) -> None:
         return
     decision.set(pose_error=error)
     if is_first := not state.progress.doubts:
-        decision.set(progress=doubt.with_first_doubts(mission, state.progress, state.point, error))
+        progress = doubt.with_first_doubts(mission, state.progress, state.point, error)
+        decision.set(progress=with_unsure_rules_announced(mission, progress))
     _move(decision, tick.point, tick.time)
     if decision.ended:
         return
     if error > max(state.planned_error, mission.roadmap.pose_error):
         decision.set(planned_error=ERROR_STEP * math.ceil(error / ERROR_STEP))
         decision.replan()
-    elif (
-        is_first
-        and not _weigh_doubts(decision, tick.point)
-        and doubt.must_settle(mission, decision.state.progress, tick.point)
-    ):
-        decision.replan()
+    elif is_first and not _weigh_doubts(decision, tick.point):
+        progress = decision.state.progress
+        if progress.has_announced_rules or doubt.must_settle(mission, progress, tick.point):
+            decision.replan()
 
 
 def read_in_doubt(decision: Decision, reading: Reading) -> None:

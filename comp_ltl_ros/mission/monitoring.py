@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from comp_ltl_ros.errors import Code, MissionError
 from comp_ltl_ros.mission import acting, resting
-from comp_ltl_ros.mission.carrying import with_rules_bound
 from comp_ltl_ros.mission.conjuncts import violated_conjuncts
 from comp_ltl_ros.mission.decision import Decision
 from comp_ltl_ros.mission.state import MissionState, Phase, Tick
@@ -36,7 +35,7 @@ class Monitoring(Decision):
     def go_on(self, *, at_rest: bool = False) -> None:
         """End the mission or start a dwell if it is time to. A patrol ends without a stop."""
         if at_rest:
-            self.achieve(with_rules_bound(self.mission, self.state.progress))
+            self.bind_rules()
             resting.make_stops(self)
         state, progress = self.state, self.state.progress
         if progress.acting:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from comp_ltl_ros.errors import Code, MissionError, NoPlanError
-from comp_ltl_ros.mission.carrying import with_rules_bound
+from comp_ltl_ros.mission.binding import with_rules_bound
 from comp_ltl_ros.mission.conjuncts import obligations
 from comp_ltl_ros.mission.definition import Mission
 from comp_ltl_ros.mission.doubt import must_settle, sure_labels
@@ -59,6 +59,8 @@ def _plan_as_owed(planner: Planner, mission: Mission, state: MissionState, cance
 def next_plan(planner: Planner, mission: Mission, state: MissionState, cancelled: Cancelled = None) -> Plan:
     """Like `plan_for`, but a robot first gets clear of a border that it is unsure of, or out of a breach."""
     progress = state.progress
+    if progress.has_announced_rules and (settling := planner.settle(state.point)):
+        return settling
     try:
         plan = plan_for(planner, mission, state, cancelled)
     except NoPlanError:
