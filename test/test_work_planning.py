@@ -268,3 +268,12 @@ def test_a_stop_at_the_start_is_passed_by_if_the_mission_only_has_to_end_there()
     planner = planner_for(floor(box("home", 0, 0, 3, 8, stop=[1, 7]), box("goal", 10, 0, 12, 2)))
     assert [bool(leg.stop) for leg in api.plan(planner, "F goal & FG home").legs] == [False] * 3 + [True]
     assert api.plan(planner, "F goal & F home").legs[0].stop
+
+
+def test_a_slanting_one_way_region_is_crossed_sideways():
+    site = floor(box("lane", 4, 0, 7, 8, one_way=-2.356), box("mat", 5, 0, 6, 8), box("goal", 10, 0, 12, 2))
+    site |= {"obstacles": [{"rectangle": [4, 0, 7, 2]}, {"rectangle": [4, 5.8, 7, 8]}]}
+    points = shapely.get_coordinates(
+        path_of(planner_for(site).plan("F goal")).intersection(shapely.box(4, 0, 7, 8))
+    )
+    assert np.ptp(points[:, 1]) == pytest.approx(3, abs=0.05)

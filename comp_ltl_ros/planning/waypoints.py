@@ -2,13 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from comp_ltl_ros.world.fences import can_cross, rim_point, slide
+from comp_ltl_ros.planning.lanes import Corner, lane_crossings
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.segments import build_grid, first_exit
 from comp_ltl_ros.world.shapes import Floats, Indices, path_length
@@ -16,20 +15,10 @@ from comp_ltl_ros.world.sight import SAME_POINT, sight_lines
 from comp_ltl_ros.world.taut import FIXED, KEPT, Route
 from comp_ltl_ros.world.ways import footholds, place_at
 from comp_ltl_ros.world.work import Stop
-from comp_ltl_ros.world.zones import ACROSS, weigh_move
 
 STOP_SHIFT = 0.02  # metres by which a stop may lie within the margins
 _BESIDE_MASK, _APART = 0.01, 0.3  # metres from a speed mask's outline to the nodes there, and between those
 _MOST_ROUND_MASK = 1000
-# Of one end of a crossing, in its lengths. The last makes it slant by 75 degrees.
-_SHIFTS = np.outer([0.1, 0.3, 0.6, 1.01, 1.5, 2.45, 3.7], [1, -1]).ravel()
-
-
-class _Corner(NamedTuple):
-    point: Floats
-    place: int
-    side: int
-    share: float
 
 
 class Waypoints(NamedTuple):
@@ -41,18 +30,18 @@ class Waypoints(NamedTuple):
 
 
 def find_waypoints(roadmap: Roadmap) -> Waypoints:
-    first, corners, of_stop = len(roadmap.nodes.place), list[_Corner](), dict[int, int]()
+    first, corners, of_stop = len(roadmap.nodes.place), list[Corner](), dict[int, int]()
     for number, region in enumerate(roadmap.arena.regions):
         if region.stop and (found := room_at(roadmap, region.stop)):
             of_stop[number] = first + len(corners)
-            corners.append(_Corner(*found, FIXED, 0.0))
+            corners.append(Corner(*found, FIXED, 0.0))
     corners += [
-        _Corner(p, place, KEPT, 0.0) for p in _round_mask(roadmap) if (place := place_at(roadmap, p)) >= 0
+        Corner(p, place, KEPT, 0.0) for p in _round_mask(roadmap) if (place := place_at(roadmap, p)) >= 0
     ]
     pairs = []
-    for node, corner in _slants(roadmap):
-        pairs.append((node, first + len(corners)))
-        corners.append(corner)
+    for node, chain in lane_crossings(roadmap):
+        pairs += itertools.pairwise([node, *range(first + len(corners), first + len(corners) + len(chain))])
+        corners += chain
 
     nodes = roadmap.nodes.pick(slice(0))
     if corners:
@@ -78,7 +67,7 @@ def find_waypoints(roadmap: Roadmap) -> Waypoints:
     return Waypoints(nodes, of_stop, np.unique(np.sort(np.array(pairs, np.int64).reshape(-1, 2)), axis=0))
 
 
-def _same_spot(one: _Corner, other: _Corner) -> bool:
+def _same_spot(one: Corner, other: Corner) -> bool:
     return one.place == other.place and math.dist(one.point, other.point) <= SAME_POINT
 
 
@@ -108,30 +97,3 @@ def _round_mask(roadmap: Roadmap) -> Floats:
         if len(points := np.unique(shapely.get_coordinates(outlines), axis=0)) <= _MOST_ROUND_MASK:
             break
     return points[:_MOST_ROUND_MASK]
-
-
-def _slants(roadmap: Roadmap) -> Iterator[tuple[int, _Corner]]:
-    """Yield crossings that slant enough not to go against a one-way region, where the straight one does.
-
-    Each joins one end of the straight one to a new corner on the other rim.
-    """
-    graph, nodes, fences, zones = roadmap.graph, roadmap.nodes, roadmap.fences, roadmap.zones
-    if not zones.heading.any():
-        return
-    portals = np.column_stack([graph.source, graph.target])[
-        graph.place[graph.source] != graph.place[graph.target]
-    ]
-    origins, targets = nodes.points[portals.T]
-    lengths = np.hypot(*(targets - origins).T)
-    against = zones.weigh(origins, targets).backwards > ACROSS * lengths
-    for (near, far), length in zip(portals[against].tolist(), lengths[against].tolist(), strict=True):
-        for kept, moved in ((near, far), (far, near)):
-            for shift in length * _SHIFTS:
-                side, share = slide(fences.rims, nodes.side[moved], nodes.share[moved], shift)
-                fixed, point = tuple(nodes.points[kept]), rim_point(fences.rims, side, share)
-                a, b = (fixed, point) if kept == near else (point, fixed)
-                if weigh_move(zones, a, b)[2] <= ACROSS * math.dist(a, b) and can_cross(
-                    fences, a, b, nodes.cell[near], nodes.cell[far]
-                ):
-                    yield kept, _Corner(np.array(point), int(nodes.place[moved]), side, share)
-                    break
