@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from comp_ltl_ros.errors import Code, MissionError
-from comp_ltl_ros.mission import acting, doubt, resting, steps
+from comp_ltl_ros.mission import acting, doubt, foresight, resting, steps
 from comp_ltl_ros.mission.decision import Decision
 from comp_ltl_ros.mission.labeler import Reading, is_jump
 from comp_ltl_ros.mission.progress import after_rest
@@ -41,17 +41,14 @@ class Driving(Decision):
     def moved(self, reading: Reading, before: MissionState) -> None:
         """Follow the robot into another cell. The plan stays only if it foresaw that."""
         state, mission, earlier = self.state, self.mission, before.progress
-        jumped = is_jump(
-            before.point, reading.point, reading.time - before.time, mission.roadmap.robot.max_speed
-        )
+        seconds, top_speed = reading.time - before.time, mission.roadmap.robot.max_speed
+        jumped = is_jump(before.point, reading.point, seconds, top_speed)
         achieved = state.progress.credit.states != earlier.credit.states or state.progress.laps > earlier.laps
         self.set(fruitless_plans=0, blockages=0, may_switch=state.may_switch or achieved)
         self.outdate_search()
         itinerary = state.itinerary and state.itinerary.at_next_entry()
-        leg, skipped_dwell = (
-            itinerary and itinerary.step,
-            earlier.owed - mission.stops - state.progress.inside,
-        )
+        leg = itinerary and itinerary.step
+        skipped_dwell = earlier.owed - mission.stops - state.progress.inside
         if jumped or not isinstance(leg, Leg) or (reading.letter ^ earlier.letter) & mission.events:
             self.replan()
         elif self.labels == leg.letter and itinerary and (leg.via or not skipped_dwell):
@@ -64,12 +61,9 @@ class Driving(Decision):
         """Keep a plan that still serves, and meanwhile look for a shorter one."""
         state, itinerary = self.state, self.state.itinerary
         self.outdate_search()
-        only_the_planner_knows = self.mission.wishes or state.progress.has_open_deadlines
-        if (
-            not itinerary
-            or only_the_planner_knows
-            or not steps.still_serves(self.mission, state.progress, itinerary)
-        ):
+        mission, progress = self.mission, state.progress
+        has_terms = mission.wishes or progress.has_open_deadlines  # which only the planner can weigh
+        if not itinerary or has_terms or not foresight.still_serves(mission, progress, itinerary):
             self.replan()
             return
         if self._follow(itinerary).end != itinerary.end and state.phase is Phase.DRIVING:
@@ -113,8 +107,6 @@ class Driving(Decision):
                 self.retry("the robot does not come to rest at the stop ({:g}, {:g})".format(*leg.stop))
                 return
             self.set(itinerary=itinerary.stepped())  # no letter tells that a leg within one cell is done
-            if math.isinf(self.state.stop):
-                break
         self.go_on(at_rest=True)
 
     def block(self, obstacle_found: bool) -> None:
@@ -227,7 +219,7 @@ class Driving(Decision):
             waited=state.waited if plan.waits_for == state.waits_for else 0.0,
             battery_checked=state.battery,
         )
-        itinerary = steps.lay_steps(mission, state.progress, plan, first=not state.plans)
+        itinerary = foresight.lay_steps(mission, state.progress, plan, first=not state.plans)
         laps = mission.laps if self._counts_laps else 0
         if self._is_cut_short(plan):
             next_lap = state.progress.laps + 1
@@ -242,9 +234,9 @@ class Driving(Decision):
 
     def _follow(self, itinerary: Itinerary) -> Itinerary:
         if itinerary.laps:
-            itinerary = steps.with_end(self.mission, self.state.progress, itinerary)
+            itinerary = foresight.with_end(self.mission, self.state.progress, itinerary)
         if self._is_cut_short(itinerary.plan):
-            itinerary = steps.up_to_last_gain(self.mission, self.state.progress, itinerary)
+            itinerary = foresight.up_to_last_gain(self.mission, self.state.progress, itinerary)
         self.set(itinerary=itinerary)
         return itinerary
 

@@ -2,7 +2,7 @@
 
 import math
 
-from comp_ltl_ros.mission import doubt, steps
+from comp_ltl_ros.mission import doubt, foresight
 from comp_ltl_ros.mission.binding import with_unsure_rules_announced
 from comp_ltl_ros.mission.conjuncts import violated_conjuncts
 from comp_ltl_ros.mission.decision import Decision
@@ -67,7 +67,7 @@ def _move(decision: Decision, point: Point, time: float) -> None:
         return
     if any(d.states != state.progress.states for d in progress.doubts):
         decision.outdate_search()
-        if not (state.itinerary and steps.still_serves(mission, state.progress, state.itinerary)):
+        if not (state.itinerary and foresight.still_serves(mission, state.progress, state.itinerary)):
             decision.replan()
 
 
