@@ -277,3 +277,18 @@ def test_a_slanting_one_way_region_is_crossed_sideways():
         path_of(planner_for(site).plan("F goal")).intersection(shapely.box(4, 0, 7, 8))
     )
     assert np.ptp(points[:, 1]) == pytest.approx(3, abs=0.05)
+
+
+def test_a_stop_is_made_on_the_pass_that_comes_nearest_to_it():
+    site = floor(box("hall", 4, 0, 8, 8, stop=[6, 7]), box("goal", 10, 0, 12, 2), box("home", 0, 6, 2, 8))
+    planner = planner_for(site)
+    plan = planner.plan("F hall & F(goal & F home)")
+    assert [(*leg.letter, bool(leg.stop)) for leg in plan.legs if leg.letter] == [
+        ("hall", False),
+        ("goal", False),
+        ("hall", True),
+        ("home", False),
+    ]
+    deadline = Deadline(12, planner.read("F hall"))
+    hurried = planner.plan("F hall & F(goal & F home)", terms=Terms(deadlines=(deadline,)))
+    assert hurried.legs[0].stop

@@ -25,8 +25,7 @@ def plan_for(planner: Planner, mission: Mission, state: MissionState, cancelled:
     A stop that is owed is passed by if the mission can do without what it earns, and is cheaper so.
     """
     progress, plans = state.progress, list[Plan]()
-    is_optional = all(a <= b for a, b in zip(progress.secured.states, progress.credit.states, strict=True))
-    if progress.owed and progress.owed <= mission.stops and is_optional:
+    if progress.owed and progress.owed <= mission.stops:
         passing = replace(progress, credit=progress.secured, owed=frozenset())
         with suppress(NoPlanError):
             if not remainder(mission, passing).violated:

@@ -178,4 +178,6 @@ class Query:
         reached = np.isfinite(problem.spread(is_in)[0]) & is_in[graph.place]
         graph = graph._replace(cost=np.where(reached[graph.source], _IN_BREACH, 1) * graph.cost)
         starts = [start._replace(costs=_IN_BREACH * start.costs) for start in problem.starts]
-        return replace(problem, graph=graph, starts=starts), frozenset(graph.place[reached].tolist())
+        return replace(problem, graph=graph, starts=starts, lap_cost=problem.graph.cost), frozenset(
+            graph.place[reached].tolist()
+        )

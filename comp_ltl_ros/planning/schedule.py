@@ -12,7 +12,6 @@ from comp_ltl_ros.logic.monitor import Monitor
 from comp_ltl_ros.planning.plan import Leg, Plan
 from comp_ltl_ros.planning.timing import driving_seconds
 from comp_ltl_ros.world.arena import Arena, Region
-from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Floats
 from comp_ltl_ros.world.work import Action, Counts, counts_after, names_above_zero
@@ -42,14 +41,22 @@ def when_met(roadmap: Roadmap, plan: Plan, monitor: Monitor, counts: Counts) -> 
     arena, legs = roadmap.arena, (*plan.legs, *plan.cycle)
     moments = list(_moments(roadmap, legs, with_least=True))
     events = (monitor.letter or frozenset()).intersection(arena.events)
+    wanted = monitor.formula.names_wanted() - monitor.formula.names_wanted(False)
+    with_stop = [region for region in arena.regions if region.stop and region.propositions & wanted]
     for moment in moments:
+        stops = {
+            r: _stop_of_stay(r, legs, moment.leg) for r in _regions_at(with_stop, legs[moment.leg].route[-1])
+        }
         letter = legs[moment.leg].letter | events
         if moment.action:
             counts = counts_after(arena, moment.action, letter, counts) or counts
-            monitor = monitor.after(letter | names_above_zero(arena, counts) | {moment.action.name})
-        monitor = monitor.after(letter | names_above_zero(arena, counts))
+        passed = wanted & frozenset().union(
+            *(region.propositions for region, leg in stops.items() if leg is None)
+        )
+        letter = letter - passed | names_above_zero(arena, counts)
+        monitor = (monitor.after(letter | {moment.action.name}) if moment.action else monitor).after(letter)
         if monitor.satisfied_by_staying:
-            served = _after_stop(arena, legs, moment.leg, monitor.formula.names_wanted())
+            served = max([moment.leg, *filter(None, stops.values())])
             return max(moment[2:], next(other[2:] for other in moments if other.leg == served))
     if plan.waits_for or monitor.satisfied_by_staying:
         return moments[-1][2:] if moments else (0.0, 0.0)
@@ -87,15 +94,12 @@ def _regions_at(regions: Sequence[Region], point: Floats) -> list[Region]:
     return [region for region in regions if shapely.contains_xy(region.area, *point)]
 
 
-def _after_stop(arena: Arena, legs: Sequence[Leg], index: int, wanted: Letter) -> int:
-    """Return the leg that makes the stop of the wanted region which a leg ends in, or else that leg."""
-    with_stop = [region for region in arena.regions if region.stop and region.propositions & wanted]
-    served = index
-    for region in _regions_at(with_stop, legs[index].route[-1]):
-        for later in range(index, len(legs)):
-            if not region.propositions <= legs[later].letter:
+def _stop_of_stay(region: Region, legs: Sequence[Leg], index: int) -> int | None:
+    """Return the leg that makes a region's stop during the stay that a leg ends in, if one does."""
+    for step in (-1, 1):
+        for other in range(index, len(legs) if step > 0 else -1, step):
+            if not region.propositions <= legs[other].letter:
                 break
-            if legs[later].stop == region.stop:
-                served = max(served, later)
-                break
-    return served
+            if legs[other].stop == region.stop:
+                return other
+    return None

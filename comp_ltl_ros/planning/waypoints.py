@@ -38,7 +38,7 @@ def find_waypoints(roadmap: Roadmap) -> Waypoints:
     corners += [
         Corner(p, place, KEPT, 0.0) for p in _round_mask(roadmap) if (place := place_at(roadmap, p)) >= 0
     ]
-    pairs = []
+    pairs = list[tuple[int, int]]()
     for node, chain in lane_crossings(roadmap):
         pairs += itertools.pairwise([node, *range(first + len(corners), first + len(corners) + len(chain))])
         corners += chain

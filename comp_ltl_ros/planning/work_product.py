@@ -105,6 +105,8 @@ class _Conjunct:
             raise LimitError(f"{part.automaton.formula} names {limit}; write it as smaller parts joined by &")
         wanted = stops_wanted(arena, part, frozenset[int]().union(*(a.inside for a in arrivals)))
         self.wanted = [arrival.inside & wanted for arrival in arrivals]
+        harmful = part.automaton.formula.names_wanted(False) & part.automaton.formula.names_wanted()
+        self._never_harmed = not any(arena.regions[number].propositions & harmful for number in wanted)
         kinds: Numbering[Kind] = Numbering()
         seen = [arrival.kind.seen_through(names) for arrival in arrivals]
         self._in_full = list(map(kinds, seen))
@@ -132,7 +134,11 @@ class _Conjunct:
         """Return a state's moves in a region before its stop, each with whether it makes that stop owed."""
         passing = self.reader.reactions[self._first[counters & self._counters] + self._in_passing[arrival]]
         anyway, moves = dict(passing.moves[state]), []
-        for target, marks in self.reaction(arrival, counters).moves[state]:
+        in_full = self.reaction(arrival, counters).moves[state]
+        if self._never_harmed:  # so whatever succeeds with the visit ignored succeeds with it too
+            earned = [(t, marks, True) for t, marks in in_full if t not in anyway or marks & ~anyway[t]]
+            return [*((target, marks, False) for target, marks in anyway.items()), *earned]
+        for target, marks in in_full:
             if target in anyway:
                 moves.append((target, marks & anyway[target], False))
             if target not in anyway or marks & ~anyway[target]:
@@ -179,7 +185,7 @@ class WorkProduct(Product):
         self.anchor_mark = 2 << self.marks if recharging else 0
         self.marks += 1 + recharging
         self._known_reactions: dict[tuple[int, Letter], list[Reaction]] = {}
-        self._known_readings: dict[tuple[Readings, int, Letter], tuple[Readings, bool]] = {}
+        self._known_readings: dict[tuple[Readings, int, Letter, Regions], tuple[Readings, bool]] = {}
         self._known_outcomes: dict[int, list[tuple[Standing, Letter] | None]] = {}
 
     @property
@@ -259,8 +265,9 @@ class WorkProduct(Product):
         moves = []
         for choice in itertools.product(*choices):
             owed = standing.owed.union(*[regions for index, regions in owing.items() if choice[index][2]])
+            passed = inside - standing.served - owed
             deadlines = tuple(
-                [r and self._read(r, arrival, counters, bool(owed)) for r in standing.deadlines]
+                [r and self._read(r, arrival, counters, owed, passed) for r in standing.deadlines]
             )
             after = self._standings(Standing(standing.counts, owed, standing.served, deadlines))
             marks = sum([move[1] << first for move, first in zip(choice, self._first_mark, strict=True)])
@@ -268,22 +275,40 @@ class WorkProduct(Product):
             moves.append((self.states((*[move[0] for move in choice], after)), marks))
         return moves
 
-    def _read(self, readings: Readings, arrival: int, counters: Letter, owes_stop: bool) -> Readings | None:
-        """Return where a deadline stands after an arrival: None if that has met it."""
-        if (readings, arrival, counters) not in self._known_readings:
+    def _read(
+        self, readings: Readings, arrival: int, counters: Letter, owed: Regions, passed: Regions
+    ) -> Readings | None:
+        """Return where a deadline stands after an arrival: None if that has met it.
+
+        The regions that are `passed` without a stop earn it nothing.
+        """
+        if (readings, arrival, counters, passed) not in self._known_readings:
             kind = _with(self._arrivals[arrival].kind, counters)
             after = frozenset(
-                tuple(tuple(_after_word(part, word) for part in option) for option in alternatives)
+                tuple(
+                    tuple(self._after_word(part, word, passed) for part in option) for option in alternatives
+                )
                 for alternatives in readings
                 for word in kind.words
             )
             met = all(
-                any(all(part.met_by_staying(kind.letter) for part in option) for option in alternatives)
+                any(
+                    all(part.met_by_staying(self._earned(part, kind.letter, passed)) for part in option)
+                    for option in alternatives
+                )
                 for alternatives in after
             )
-            self._known_readings[readings, arrival, counters] = after, met
-        after, met = self._known_readings[readings, arrival, counters]
-        return None if met and not owes_stop else after
+            self._known_readings[readings, arrival, counters, passed] = after, met
+        after, met = self._known_readings[readings, arrival, counters, passed]
+        return None if met and not owed else after
+
+    def _after_word(self, part: Obligation, word: Word, passed: Regions) -> Obligation:
+        for letter in word:
+            part = part.after(self._earned(part, letter, passed))
+        return part
+
+    def _earned(self, part: Obligation, letter: Letter, passed: Regions) -> Letter:
+        return without_stops(self._arena, part, letter, stops_wanted(self._arena, part, passed))
 
 
 _NOTHING = Arrival(Kind(frozenset([()]), frozenset()), None, frozenset())
@@ -303,9 +328,3 @@ def _arrival(
             names | action.at.names | action.needs.names,
         )
     return Arrival(Kind(words, letter).seen_through(names), halt, inside)
-
-
-def _after_word(part: Obligation, word: Word) -> Obligation:
-    for letter in word:
-        part = part.after(letter)
-    return part
