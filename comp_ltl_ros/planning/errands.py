@@ -64,7 +64,7 @@ class Errands(NamedTuple):
     @property
     def size(self) -> int:
         """About how many states a search of the jobs' product would meet."""
-        return math.prod(len(job.table) for job in (*self.jobs, self.shared))
+        return math.prod(max(len(table), 2 ** len(parts) // 2) for table, _, parts in (*self.jobs, self.shared))
 
 
 class _Noticing(NamedTuple):

@@ -16,13 +16,14 @@ from comp_ltl_ros.planning.sites import FAR
 from comp_ltl_ros.world.shapes import Flags, Floats, Indices
 
 _ROUNDS = 250  # for each visit
-_MOST_STEPS = 6e7  # of all the rounds' insertions; counting these, and not seconds, makes plans repeat
+_MOST_STEPS = 4e7  # of all the rounds' insertions; counting these, and not seconds, makes plans repeat
 _SLICES = 20  # between which the search looks at the clock
 _HOTTEST, _COLDEST = 5.0, 0.2  # in typical distances between neighbouring sites
 _MOST_RUINED = 12  # visits in one round
 _LONGEST_STRING = 6
 _REARRANGING = 0.15  # the share of the rounds that also reverse or move a stretch of the list
 _LOSING_SUPPLIES = 0.05  # and of those that take out supplies too
+_FARTHEST_FIRST = 0.6  # and of those that finish the jobs in that order
 _NEAREST_SUPPLIES = 6  # sites of each action that a job may use for its counters
 _MOST_LABELS, _MOST_TRACED = 1024, 1 << 16
 
@@ -51,6 +52,7 @@ class _Tables(NamedTuple):
     at_risk: _Lists  # for each job, the others that those can harm
     owner: Indices  # for each site, the one job that wants it, or -1
     spare: Flags  # for each site, whether it is a supply that no job wants
+    remoteness: Floats  # for each job, the cost between its farthest options
     neighbours: Indices  # for each site, all sites by distance
 
 
@@ -137,6 +139,7 @@ def _tables(errands: Errands, visits: Indices, distances: Floats, closed: bool) 
         _lists(at_risk),
         np.where(alone, options.argmax(axis=0), -1),
         wanted.sum(axis=0) == 0,
+        np.array([both_ways[np.ix_(own, own)].max(initial=0) for own in options]),
         np.argsort(both_ways - np.diag(np.diag(both_ways)), axis=1),
     )
 
@@ -228,15 +231,17 @@ def _ruin(tables: _Tables, tour: Indices, size: int, position: Indices, ruined: 
         middle = position[tables.neighbours[centre, rank]]
         if middle < 0 or tour[middle] < 0 or (tables.spare[tour[middle]] and not supplies_too):
             continue
-        length = np.random.randint(1, min(left, longest) + 1)
-        first = max(middle - np.random.randint(0, length), 0)
-        for index in range(first, min(first + length, size)):
-            if tour[index] >= 0 and (supplies_too or not tables.spare[tour[index]]):
-                ruined[tables.owner[tour[index]]] = (
-                    1  # with no owner this is the last job, which owns nothing
-                )
-                tour[index] = -1
-                left -= 1
+        low, high = middle, middle + 1
+        for _ in range(np.random.randint(0, min(left, longest))):  # a string ends where a trip does
+            ahead = np.random.random() < 0.5
+            for index in (high, low - 1) if ahead else (low - 1, high):
+                if 0 <= index < size and tour[index] >= 0 and (supplies_too or not tables.spare[tour[index]]):
+                    low, high = min(low, index), max(high, index + 1)
+                    break
+        for index in range(low, high):
+            ruined[tables.owner[tour[index]]] = 1  # with no owner this is the last job, which owns nothing
+            tour[index] = -1
+        left -= high - low
         if left <= 0:
             break
     kept = 0
@@ -264,6 +269,11 @@ def _recreate(
                 undone[count] = undone[other]
                 undone[other] = job
                 count += 1
+        if np.random.random() < _FARTHEST_FIRST:
+            for index in range(1, count):
+                while index and tables.remoteness[undone[index]] > tables.remoteness[undone[index - 1]]:
+                    undone[index], undone[index - 1] = undone[index - 1], undone[index]
+                    index -= 1
         if not tables.shared_done[shared]:
             undone[count] = undone[0]
             undone[0] = last
@@ -406,6 +416,12 @@ def _ends(tables: _Tables, tour: Indices, size: int, gap: int) -> tuple[int, int
     return before, tour[gap] if gap < size else tour[0] if wraps else end
 
 
+@njit(inline="always")
+def _may_supply(tables: _Tables, job: int, site: int, common: int, after: int) -> bool:
+    """Say whether a job may insert a site for the sake of `shared`. Equal visits in a row grow at their end."""
+    return bool(tables.owner[site] != job and site != after and tables.shared[common, site] != common)
+
+
 @njit(cache=True, _nrt=False)
 def _price(tables: _Tables, scratch: _Scratch, tour: Indices, size: int, job: int) -> None:
     """Fill in `least` with bounds on what finishing a job costs."""
@@ -414,17 +430,21 @@ def _price(tables: _Tables, scratch: _Scratch, tour: Indices, size: int, job: in
     onward = FAR if undone else 0.0
     for gap in range(size, -1, -1):
         before, after = _ends(tables, tour, size, gap)
-        own = supply = FAR
+        row, common = tables.first_row[job] + scratch.at_gap[gap, 0], scratch.at_gap[gap, 1]
+        own = opening = supply = FAR  # through a visit of its own, one that can come first, and a supply
         for option in range(options.first[job], options.first[job + 1]):
             site = options.items[option]
             through = tables.distances_to[site, before] + distances[site, after]
             if tables.watches[job, site]:
                 own = min(own, through)
-            else:
-                supply = min(supply, through)
+            if tables.shared[common, site] != FAILED:
+                if tables.helps[row, site]:
+                    opening = min(opening, through)
+                elif _may_supply(tables, job, site, common, after):
+                    supply = min(supply, through)
         direct = distances[before, after]
-        onward = min(onward, max(own - direct, 0.0))
-        least[gap, 0], least[gap, 1] = min(own - direct, supply - direct + onward), onward
+        least[gap, 0] = min(opening, max(supply, own), supply + onward) - direct
+        least[gap, 1] = onward = min(onward, max(own - direct, 0.0))
     scratch.steps[0] += size * (2 + options.first[job + 1] - options.first[job]) // 4
 
 
@@ -449,7 +469,7 @@ def _cheapest(
         labels[0, 0], labels[0, 1], labels[0, 2], costs[0] = at_gap[gap, 0], at_gap[gap, 1], -1, 0.0
         before, after = _ends(tables, tour, size, gap)
         steps += 1
-        carried, label, stamp = count, -1, steps
+        carried, label, stamp = count, -int(least[gap, 0] < bound), steps
         while label + 1 < count:
             label += 1
             own, common, trace, cost = labels[label, 0], labels[label, 1], labels[label, 2], costs[label]
@@ -462,9 +482,7 @@ def _cheapest(
             here = before if label < carried else traced[trace, 1]
             for option in range(offset, options.first[job + 1]):
                 site = options.items[option]
-                if not tables.helps[first + own, site] and (
-                    tables.owner[site] == job or shared[common, site] == common
-                ):
+                if not tables.helps[first + own, site] and not _may_supply(tables, job, site, common, after):
                     continue
                 steps += 1
                 total = cost + max(
