@@ -64,7 +64,22 @@ class Errands(NamedTuple):
     @property
     def size(self) -> int:
         """About how many states a search of the jobs' product would meet."""
-        return math.prod(max(len(table), 2 ** len(parts) // 2) for table, _, parts in (*self.jobs, self.shared))
+        return math.prod(
+            max(len(table), 2 ** len(parts) // 2) for table, _, parts in (*self.jobs, self.shared)
+        )
+
+
+class Order(NamedTuple):
+    """Visits that do some errands."""
+
+    errands: Errands
+    visits: list[int]
+    nodes: list[Indices]  # of each visit's site
+    proven: bool  # whether no order is better
+
+    def turned(self, first: int) -> "Order":
+        visits, nodes = self.visits, self.nodes
+        return self._replace(visits=visits[first:] + visits[:first], nodes=nodes[first:] + nodes[:first])
 
 
 class _Noticing(NamedTuple):
@@ -112,11 +127,11 @@ class Reduction:
             for part in option
         }
         self._views: list[_View] = []
-        self._unread: list[Obligation] = []
+        self.unread: list[Obligation] = []  # the conjuncts that are left to the search in any case
         places = np.bincount(self.passing[:, 0], minlength=len(self.visits))
         for part in obligations:
             if part.automaton.names & counters or part.automaton.formula in timed:
-                self._unread.append(part)
+                self.unread.append(part)
             else:
                 self._views.append(_view(part, self.visits, places))
 
@@ -197,7 +212,7 @@ class Reduction:
         offered = allowed & np.isin(np.arange(len(allowed)), self.visit_at[places])
         met = offered | (allowed & np.isin(np.arange(len(allowed)), self.passing[places]))
 
-        jobs, left_out = [], list(self._unread)
+        jobs, left_out = [], list(self.unread)
         for view in self._views:
             least, table = (table_for(view, view.words_of(visits)) for visits in (offered, met))
             if not table or not least or least.hopeless:

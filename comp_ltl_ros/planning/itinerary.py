@@ -1,15 +1,18 @@
 """A list of visits as one small automaton, which a search can follow in the place of the jobs' conjuncts."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from comp_ltl_ros.logic.automaton import Automaton, Edge, Machine
-from comp_ltl_ros.logic.formula import conjunction
+from comp_ltl_ros.logic.formula import Formula, conjunction, proposition
 from comp_ltl_ros.logic.monitor import Obligation
-from comp_ltl_ros.planning.errands import Visit
+from comp_ltl_ros.planning.errands import Order, Reduction, Visit
 from comp_ltl_ros.planning.jobs import Job
+from comp_ltl_ros.planning.problem import Problem, Work
+from comp_ltl_ros.planning.work_product import stops_wanted, useful_actions
 from comp_ltl_ros.world.cells import Letter
 from comp_ltl_ros.world.shapes import Flags
 
@@ -38,14 +41,63 @@ def may_pass(jobs: Sequence[Job], order: Sequence[int], visits: int) -> Flags:
     return allowed
 
 
-def in_order(
-    parts: Sequence[Obligation], visits: Sequence[Visit], order: Sequence[int], allowed: Flags, lap: int
+def following(
+    reduction: Reduction, obligations: Sequence[Obligation], way: Order, lap: Order | None
+) -> tuple[Problem, list[Obligation]] | None:
+    """Return what to search for a run that keeps to an order, and then to a lap's if there is one.
+
+    The search stays free to do the actions that the other conjuncts and the battery may need.
+    """
+    problem, orders = reduction.problem, [way, lap] if lap else [way]
+    kept = {part for order in orders for part in (*order.errands.left_out, *order.errands.shared.parts)}
+    in_jobs = {part for order in orders for job in order.errands.jobs for part in job.parts}
+    replaced = [part for part in obligations if part in in_jobs - kept]
+    others = [part for part in obligations if part not in in_jobs - kept]
+    formulas = [part.automaton.formula for part in others]
+    free = useful_actions(problem.work.arena, formulas, recharging=True) if problem.work else frozenset()
+    fixed = np.array([visit.action is not None and visit.action not in free for visit in reduction.visits])
+
+    steps, allowed, last = [], [], []
+    for errands, visits, *_ in orders:
+        last = [visit for visit in visits if fixed[visit] or errands.wanted[:, visit].any()]
+        steps += last
+        allowed.append(may_pass(errands.jobs, last, len(fixed))[: len(last) + (not lap)] & ~fixed)
+    if not last:
+        return None
+    actions = {visit.action.name for visit in itertools.compress(reduction.visits, fixed) if visit.action}
+    formula = conjunction(
+        [*(part.automaton.formula for part in replaced), *map(proposition, sorted(actions))]
+    )
+    itinerary = _in_order(formula, reduction.visits, steps, np.vstack(allowed), len(last) if lap else 0)
+    if work := problem.work:
+        needed = _stops_needed(work, others, [problem.graph.place[nodes[0]] for nodes in way.nodes[-1:]])
+        unused = (
+            place
+            for place, (action, stop) in work.halts.items()
+            if reduction.visit_at[place] not in steps and not (action in free if action else stop in needed)
+        )
+        problem = replace(problem, work=replace(work, shut=frozenset(unused)))
+    return problem, [*others, itinerary]
+
+
+def _stops_needed(work: Work, parts: Sequence[Obligation], ends: Sequence[int]) -> frozenset[int]:
+    """Return the regions whose stops some conjuncts may need, or a dwell, or a run that ends in some places."""
+    regions = frozenset[int]().union(*work.inside.values())
+    return work.owed.union(
+        (number for number in regions if work.arena.regions[number].dwell),
+        *(stops_wanted(work.arena, part, regions) for part in parts),
+        *(work.inside.get(place, ()) for place in ends),
+    )
+
+
+def _in_order(
+    formula: Formula, visits: Sequence[Visit], order: Sequence[int], allowed: Flags, lap: int
 ) -> Obligation:
     """Return the obligation to make some visits in order, and the last `lap` of them round and round.
 
     State i waits for visit i, which is atom i. Until then it refuses the visits that row i does not allow.
     """
-    formula, count = conjunction([part.automaton.formula for part in parts]), len(order)
+    count = len(order)
     names, masks = formula.names, dict[Letter, int]()
     steps = np.array(order)
     for number, visit in enumerate(visits):

@@ -48,6 +48,7 @@ class Work:
     served: frozenset[int] = frozenset()
     barred: frozenset[tuple[str, Letter]] = frozenset()
     deadlines: tuple[Deadline, ...] = ()  # these need a budget
+    shut: frozenset[int] = frozenset()  # halts that this search leaves out
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,11 +51,8 @@ def meet(problem: Problem, obligations: Sequence[Obligation], checkpoint: Checkp
             return None
         if not (run := tour.run or _follow(problem, tour, obligations, checkpoint)):
             continue
-        if run.cycle is None:
-            good_enough = bool(tour.run) or not tour.left_out
-        else:  # a beam search over laps is slow and rarely better, but a plan that stops would be
-            good_enough = tour.endless or not product_for(obligations, problem).may_end
-        if good_enough and not tour.worth_searching:
+        might_stop = run.cycle is not None and not tour.endless and product_for(obligations, problem).may_end
+        if not might_stop and not tour.worth_searching:
             return run
         with contextlib.suppress(LimitError):
             return _widening(problem, obligations, checkpoint, run, endless=tour.endless)
@@ -67,7 +64,7 @@ def _follow(
     problem: Problem, tour: Tour, obligations: Sequence[Obligation], checkpoint: Checkpoint
 ) -> Run | None:
     """Return the best run that keeps to a tour's order, if that meets the obligations."""
-    run = Search(problem, tour.ordered, checkpoint).run()
+    run = Search(*tour.ordered, checkpoint).run() if tour.ordered else None
     return replace(run, optimal=False) if run and satisfies(problem, obligations, run) else None
 
 

@@ -318,6 +318,8 @@ def _arrival(
     problem: Problem, work: Work, place: int, names: Letter, useful: frozenset[Action]
 ) -> Arrival | None:
     """Return what entering a place means to formulas with these names, or None if it is never entered."""
+    if place in work.shut:
+        return None
     letter, halt, inside = problem.letters[place], work.halts.get(place), work.inside.get(place, frozenset())
     words: frozenset[Word] = problem.crossings.get(place) or frozenset([() if halt else (letter,)])
     if halt and (action := halt.action):
