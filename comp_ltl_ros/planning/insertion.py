@@ -141,7 +141,7 @@ def _ends(tables: Tables, tour: Indices, size: int, gap: int) -> tuple[int, int]
 
 @njit(inline="always")
 def _may_supply(tables: Tables, job: int, site: int, common: int, after: int) -> bool:
-    """Say whether a job may insert a site for the sake of `shared`. Equal visits in a row grow at their end."""
+    """Say whether a job may insert a site for the sake of `shared`. A row of equals grows at its end."""
     return bool(tables.owner[site] != job and site != after and tables.shared[common, site] != common)
 
 

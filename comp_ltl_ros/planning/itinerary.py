@@ -81,7 +81,7 @@ def following(
 
 
 def _stops_needed(work: Work, parts: Sequence[Obligation], ends: Sequence[int]) -> frozenset[int]:
-    """Return the regions whose stops some conjuncts may need, or a dwell, or a run that ends in some places."""
+    """Return the regions whose stops may be needed: by conjuncts, for a dwell, or to end in some places."""
     regions = frozenset[int]().union(*work.inside.values())
     return work.owed.union(
         (number for number in regions if work.arena.regions[number].dwell),

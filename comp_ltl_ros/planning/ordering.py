@@ -3,7 +3,6 @@
 A round takes a few visits out. Each job that is then undone gets the cheapest insertions that finish it.
 """
 
-
 import numpy as np
 from numba import njit
 
