@@ -65,7 +65,7 @@ def random_site(seed, folder):
 
 
 class ServedRun(UpsetRun):
-    """Its server is a process of its own: it works on when the planner dies, whose answer is then lost."""
+    """Its server is a process of its own: it works on when the planner dies."""
 
     def __init__(self, content, random, *arguments, **options):
         self.content, self.random = content, random
@@ -95,6 +95,15 @@ class ServedRun(UpsetRun):
     def kill(self, *, planner, labeler):
         self.is_awaited &= not planner
         super().kill(planner=planner, labeler=labeler)
+
+    def revive(self, *, with_trail):
+        """A restarted planner asks the server for the outcome, and does not always get it."""
+        was_dead = self.runner is None
+        super().revive(with_trail=with_trail)
+        if was_dead and self.runner.state.awaits_answer:
+            self.is_awaited = True
+            if self.random.random() < 0.5:
+                self.time_out()
 
     def _proceed(self):
         if self.job and self.job[0] <= self.time:
