@@ -107,6 +107,8 @@ class Attempt:
         self, time: float, state: State, hazards: Hazards, guard: Guard | None
     ) -> tuple[Command, bool]:
         """Return the command to send, and whether the guard refused the controller's best."""
+        if self._docking:
+            self._docking.keep_to(self._terrain.traffic, hazards.marks)
         hazards = hazards.within(LASER_REACH + self._terrain.radius, state)
         obstacles = self._terrain.unmapped(hazards.returns)
         if obstacles is not None and time >= self._next_detour and self._in_source(state):

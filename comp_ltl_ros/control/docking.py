@@ -5,12 +5,14 @@ import math
 
 from comp_ltl_ros.control.guard import resting_point
 from comp_ltl_ros.control.pursuit import Settings, drive_command, force_for
+from comp_ltl_ros.control.traffic import Marks, Traffic
 from comp_ltl_ros.world.dynamics import Command, State
 from comp_ltl_ros.world.robot import Robot
 from comp_ltl_ros.world.work import STOP_ANGLE, STOP_DISTANCE, Stop
 
 DOCKING_DISTANCE = 0.2  # metres from the stop at which the robot leaves its path, and heads straight for it
 AIM, KEEP = 0.35, 0.8  # shares of the tolerances: to get within the first, and to stay within the second
+SHIFT = 0.4  # and the share by which it may aim beside the stop
 GAIN = 3.5  # per second, on the distance and on the angle that are left
 BRAKING = 0.6  # the share of the robot's accelerations that it counts on
 TURN_ON_SPOT = 0.6  # radians of heading error
@@ -21,9 +23,15 @@ class Docking:
     """Drives to a stop and then turns on the spot. Call `is_done` once in every control step."""
 
     def __init__(self, limits: Robot, stop: Stop) -> None:
-        self._limits, self._point = limits, complex(stop.x, stop.y)
+        self._limits, self._stop = limits, complex(stop.x, stop.y)
+        self._point = self._stop  # which it aims at
         self._yaw = None if limits.drive == "force" else stop.yaw
         self._is_there = self._is_facing = False
+
+    def keep_to(self, traffic: Traffic, marks: Marks) -> None:
+        """Aim beside a stop that lies too far back in a one-way region, as far as the tolerance allows."""
+        shift = traffic.not_behind(self._stop, marks) - self._stop
+        self._point = self._stop + cmath.rect(min(abs(shift), SHIFT * STOP_DISTANCE), cmath.phase(shift))
 
     def is_done(self, state: State) -> bool:
         """Say whether braking now leaves the robot at the stop."""
@@ -31,7 +39,8 @@ class Docking:
         miss = abs(here - self._point)
         if miss < DOCKING_DISTANCE and state.speed <= self._limits.max_speed:
             miss = max(miss, abs(resting_point(self._limits, state) - self._point))
-        self._is_there = miss < STOP_DISTANCE * (KEEP if self._is_there else AIM)
+        keep = KEEP * STOP_DISTANCE - abs(self._point - self._stop)
+        self._is_there = miss < max(keep * self._is_there, AIM * STOP_DISTANCE)
         overrun = state.turn_rate * abs(state.turn_rate) / (2 * self._limits.max_turn_acceleration)
         error = 0.0 if self._yaw is None else abs(self._turn_left(state) - overrun)
         self._is_facing = self._is_there and error < STOP_ANGLE * (KEEP if self._is_facing else AIM)

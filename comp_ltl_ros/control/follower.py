@@ -26,6 +26,7 @@ from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.scan import Scan, unmapped
 from comp_ltl_ros.world.shapes import Floats, Point, path_length
 from comp_ltl_ros.world.work import Stop
+from comp_ltl_ros.world.zones import one_ways
 
 MAX_RETRIES = 4  # new paths on one leg
 MAX_STALLS = 2  # on one leg; after the first, a new path is tried
@@ -68,6 +69,7 @@ class Follower:
         self._terrain.forget_window()
         self._guard = Guard(roadmap.robot, period, controller.limits) if guarded else None
         self.poses = PoseFilter(roadmap.pose_error, roadmap.arena.floor)
+        self._period = period
         self._predictor, self._brakes = Predictor(roadmap.robot, period), Brakes(roadmap.robot)
         self._random, self._marks = np.random.default_rng(0), NO_MARKS
         self._rest_of_path = NO_RETURNS  # of the last leg, if that was done well before its end
@@ -98,7 +100,9 @@ class Follower:
     def use(self, roadmap: Roadmap) -> None:
         """Halt, and drive on another roadmap for the same robot from now on."""
         self.halt()
-        self.roadmap, self._terrain, self._marks = roadmap, terrain_of(roadmap), NO_MARKS
+        if one_ways(roadmap.arena) != one_ways(self.roadmap.arena):
+            self._marks = NO_MARKS
+        self.roadmap, self._terrain = roadmap, terrain_of(roadmap)
 
     def start(self, prefix: Sequence[LegLike], cycle: Sequence[LegLike] = (), laps: int = 1) -> None:
         """Drive the prefix, then the cycle `laps` times (0: for ever), then come to rest."""
@@ -141,7 +145,8 @@ class Follower:
         state = self._predictor.predict(self.poses.corrected(sensed))
         self._brakes.note(time, sensed)
         if self._terrain.traffic:
-            self._marks = self._terrain.traffic.marks_at(complex(state.x, state.y), self._marks)
+            point, velocity = complex(state.x, state.y), complex(state.vx, state.vy)
+            self._marks = self._terrain.traffic.marks_at(point, self._marks, velocity * self._period)
         command = None
         if self.status is Status.DRIVING and self._ending is None:
             seen = NO_RETURNS if returns is None else returns

@@ -49,12 +49,15 @@ class Traffic:
             found |= inside & ((steps / self._headings[lane]).real < ACROSS * np.abs(steps))
         return found
 
-    def marks_at(self, point: complex, before: Marks) -> Marks:
+    def marks_at(self, point: complex, before: Marks, last_move: complex = 0j) -> Marks:
         """Return the marks once the robot is at a point. One that was carried back begins anew there."""
         marks = {}
         for lane, _ in _containing(self._lanes, np.array([point])):
             ahead = (point / self._headings[lane]).real
-            mark = before.get(lane, ahead)
+            if (mark := before.get(lane)) is None:  # the move that entered may have lost ground already
+                move = point - last_move * np.linspace(0, 1, 16)
+                inside = shapely.intersects_xy(self._lanes.geometries[lane], move.real, move.imag)
+                mark = float((move[inside] / self._headings[lane]).real.max())
             marks[lane] = mark if ahead < mark < ahead + 2 * SLIP_BACK else ahead
         return marks
 

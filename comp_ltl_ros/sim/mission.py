@@ -109,7 +109,7 @@ def run_mission(
     agenda = deque(sorted(timetable, key=lambda entry: entry.time))
     _check_timetable(roadmap, agenda)
     poses, trace = follower.poses, Trace.of(roadmap.arena, roadmap.robot)
-    runner, paused_until = None, -np.inf
+    runner, paused_until, is_still = None, -np.inf, True
     reported_error = 3 * simulator.sensors.reported_deviation
     for before in range(-SETTLING_STEPS, 0):
         scan = simulator.scan() if laser and before > -SETTLING_STEPS / 3 else None
@@ -149,8 +149,8 @@ def run_mission(
         if simulator.touched:
             runner.handle(inputs.Fail(_contact(simulator)))
         runner.proceed()
-        is_still = simulator.state.speed < STOPPED_SPEED / 2 and server.request is None
-        if runner.state.phase is Phase.ENDED and is_still:
+        was_still, is_still = is_still, simulator.state.speed < STOPPED_SPEED / 2
+        if runner.state.phase is Phase.ENDED and was_still and is_still and server.request is None:
             return runner, trace
         simulator.step(follower.act(time, sensed, returns), PERIOD)
 
