@@ -10,8 +10,9 @@ from comp_ltl_ros.world.shapes import Floats
 
 RECHARGE = -1.0  # in the place of an edge's metres
 UNLISTED, OUTDONE = -2, -3  # in the place of a step's rival
-_SAME_SECONDS = 0.02
-_SAME_CHARGE = 0.001  # of a full battery
+# Ways count as equal if they differ by this share of the deadline and of a full battery, for each node of the
+# graph. So the labels at a node get coarser as a site gets larger.
+_SAME_FOR_EACH_NODE, _SAME_AT_MOST = 1e-6, 0.02
 
 
 class Budget(NamedTuple):
@@ -27,6 +28,7 @@ class Labels(NamedTuple):
     limited: bool  # if not, the arrays are empty
     uses: Floats  # by edge: seconds and metres
     full_charge: float
+    same: float
     due: Floats  # by row: the earliest deadline that is still to be met
     latest: np.ndarray  # by row and node: the step at the head of the list, or -1
     rival: np.ndarray  # by step: the next one in its list
@@ -36,7 +38,10 @@ class Labels(NamedTuple):
 def new_labels(budget: Budget | None, uses: Floats, nodes: int) -> Labels:
     full_charge = (budget or Budget()).full_charge
     latest, rival = np.zeros((0, nodes), np.int32), np.zeros(0, np.int32)
-    return Labels(budget is not None, uses, float(full_charge), np.zeros(0), latest, rival, np.zeros((0, 2)))
+    same = min(_SAME_FOR_EACH_NODE * nodes, _SAME_AT_MOST)
+    return Labels(
+        budget is not None, uses, float(full_charge), same, np.zeros(0), latest, rival, np.zeros((0, 2))
+    )
 
 
 @njit(inline="always")
@@ -54,12 +59,13 @@ def enlist(labels: Labels, spent: Floats, row: int, node: int, step: int) -> boo
     if labels.due[row] == math.inf:
         standing[step, 0] = 0.0
     cost, seconds, charge = spent[step], standing[step, 0], standing[step, 1]
-    a_little = _SAME_CHARGE * labels.full_charge if labels.full_charge < math.inf else 0.0
+    a_moment = labels.same * labels.due[row] if labels.due[row] < math.inf else 0.0
+    a_little = labels.same * labels.full_charge if labels.full_charge < math.inf else 0.0
     before, other = -1, labels.latest[row, node]
     while other >= 0:
         following = rival[other]
         as_soon, as_full = (
-            standing[other, 0] <= seconds + _SAME_SECONDS,
+            standing[other, 0] <= seconds + a_moment,
             standing[other, 1] >= charge - a_little,
         )
         if spent[other] <= cost + 1e-9 and as_soon and as_full:

@@ -99,7 +99,7 @@ class Planner:
         if plan := query.best_plan(monitor, patrol):
             return plan
         query = replace(
-            query, terms=replace(terms, deadlines=(), wishes=()), checkpoint=start_deadline(cancelled, 0.2)
+            query, terms=replace(terms, deadlines=(), wishes=()), checkpoint=start_deadline(cancelled, 0.3)
         )
         raise NoPlanError(why_no_plan(query, monitor))
 

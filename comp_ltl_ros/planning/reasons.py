@@ -17,7 +17,7 @@ from comp_ltl_ros.logic.formula import Formula, conjunction, negation
 from comp_ltl_ros.logic.monitor import Monitor, Obligation, build_monitor
 from comp_ltl_ros.logic.splitting import conjuncts
 from comp_ltl_ros.planning.advice import TryPlan, advise, advise_on_next
-from comp_ltl_ros.planning.deadline import Checkpoint
+from comp_ltl_ros.planning.deadline import Checkpoint, start_deadline
 from comp_ltl_ros.planning.halts import may_hold
 from comp_ltl_ros.planning.plan import Plan
 from comp_ltl_ros.planning.problem import Problem
@@ -46,13 +46,16 @@ def why_no_plan(query: Query, monitor: Monitor) -> str:
             return query.best_plan(build_monitor(formula, checkpoint).after(letter))
         return None
 
+    with contextlib.suppress(LimitError):
+        hurried = replace(query, checkpoint=start_deadline(share=0.1))
+        if not monitor.violated and (cause := why_no_work(hurried, monitor)):
+            return f"no plan: {cause}"
+
     # Events may change here, or one that is merely off for now would get the blame.
     problem = query.problem_with_changes(monitor)
     case = _Case(query.system, problem, letter, monitor.letters_read == 1, query.point, try_plan, checkpoint)
     reasons = []
     with contextlib.suppress(LimitError):  # the answer stands even if explaining it takes too long
-        if not monitor.violated and (cause := why_no_work(query, monitor)):
-            return f"no plan: {cause}"
         for option in monitor.alternatives[:4]:
             reasons.append(case.with_rules_named(case.explain(option)))
     return "no plan: " + ("; and ".join(dict.fromkeys(reasons)) or "no route satisfies the formula")

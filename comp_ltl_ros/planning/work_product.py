@@ -12,7 +12,7 @@ from comp_ltl_ros.logic.automaton import Reaction
 from comp_ltl_ros.logic.formula import Formula
 from comp_ltl_ros.logic.monitor import Monitor, Obligation
 from comp_ltl_ros.planning.crossings import Kind, Reader, Word, keeps_writing, reader_for
-from comp_ltl_ros.planning.problem import Halt, Problem, Work
+from comp_ltl_ros.planning.problem import Problem, Work
 from comp_ltl_ros.planning.product import Numbering, Product, check_branches
 from comp_ltl_ros.world.arena import Arena
 from comp_ltl_ros.world.cells import Letter
@@ -28,8 +28,10 @@ class Arrival(NamedTuple):
     """What entering a place means, but for the counters."""
 
     kind: Kind
-    halt: Halt | None
-    inside: Regions  # those with a stop
+    action: Action | None = None
+    inside: Regions = frozenset()  # the regions whose stop matters to the mission
+    serves: Regions = frozenset()  # the one of them whose stop is made here
+    may_end: bool = True  # a plan that ends in any region with a stop ends at that stop
 
 
 class Standing(NamedTuple):
@@ -169,7 +171,14 @@ class WorkProduct(Product):
         names = frozenset[str]().union(*(formula.names for formula in formulas))
         number: Numbering[Arrival | None] = Numbering()
         places = range(len(problem.letters))
-        self.kind_of = np.array([number(_arrival(problem, work, p, names, useful)) for p in places], np.int64)
+        everywhere = frozenset[int]().union(*work.inside.values())
+        parts = [
+            *obligations,
+            *(p for d in work.deadlines for option in d.monitor.alternatives for p in option),
+        ]
+        stops = work.owed.union(*(stops_wanted(work.arena, part, everywhere) for part in parts))
+        arrivals = (_arrival(problem, work, place, names, useful, stops) for place in places)
+        self.kind_of = np.array(list(map(number, arrivals)), np.int64)
         self._possible = [arrival is not None for arrival in number.keys]
         self._arrivals = [arrival or _NOTHING for arrival in number.keys]
         self._conjuncts = [_Conjunct(part, self._arrivals, work.arena) for part in obligations]
@@ -180,7 +189,9 @@ class WorkProduct(Product):
             self._writing = writing.reactions
         self._standings: Numbering[Standing] = Numbering()
         deadlines = tuple(frozenset([deadline.monitor.alternatives]) for deadline in work.deadlines)
-        self._begin(readers, (self._standings(Standing(work.counts, work.owed, work.served, deadlines)),))
+        self._begin(
+            readers, (self._standings(Standing(work.counts, work.owed, work.served & stops, deadlines)),)
+        )
         self._settled_mark = 1 << self.marks
         self.anchor_mark = 2 << self.marks if recharging else 0
         self.marks += 1 + recharging
@@ -203,15 +214,14 @@ class WorkProduct(Product):
         return self._moves[state]
 
     def goals(self, state: int) -> list[bool]:
-        """A plan that ends in a region with a stop ends at that stop."""
         *key, number = self.states.keys[state]
         standing = self._standings.keys[number]
         counters = names_above_zero(self._arena, standing.counts)
         return [
             not standing.owed
-            and (not inside or (halt is not None and halt.stop is not None))
+            and may_end
             and all(s in own.stays for s, own in zip(key, self._reactions_to(arrival, counters), strict=True))
-            for arrival, (_, halt, inside) in enumerate(self._arrivals)
+            for arrival, (*_, may_end) in enumerate(self._arrivals)
         ]
 
     def due(self, state: int) -> float:
@@ -230,13 +240,11 @@ class WorkProduct(Product):
 
     def _outcome(self, standing: Standing, arrival: Arrival) -> tuple[Standing, Letter] | None:
         counts: Counts | None = standing.counts
-        (kind, halt, inside), served = arrival, standing.served & arrival.inside
-        if halt and halt.action:
-            counts = counts_after(self._arena, halt.action, kind.letter, standing.counts)
-        if counts is None or not standing.owed <= inside:
+        if arrival.action:
+            counts = counts_after(self._arena, arrival.action, arrival.kind.letter, standing.counts)
+        if counts is None or not standing.owed <= arrival.inside:
             return None
-        if halt and halt.stop is not None:
-            served |= {halt.stop}
+        served = standing.served & arrival.inside | arrival.serves
         owed = standing.owed - served
         return Standing(counts, owed, served, standing.deadlines), names_above_zero(self._arena, counts)
 
@@ -250,7 +258,7 @@ class WorkProduct(Product):
     def _arrive(
         self, key: list[int], arrival: int, standing: Standing, counters: Letter
     ) -> list[tuple[int, int]]:
-        _, halt, inside = self._arrivals[arrival]
+        _, action, inside, *_ = self._arrivals[arrival]
         reactions = self._reactions_to(arrival, counters)
         choices: list[Sequence[tuple[int, ...]]] = [
             own.moves[s] for s, own in zip(key, reactions, strict=True)
@@ -261,7 +269,7 @@ class WorkProduct(Product):
                 owing[index] = regions
                 choices[index] = conjunct.moves_in_passing(key[index], arrival, counters)
         check_branches(math.prod(map(len, choices)))
-        recharged = self.anchor_mark if halt and halt.action and halt.action.recharge else 0
+        recharged = self.anchor_mark if action and action.recharge else 0
         moves = []
         for choice in itertools.product(*choices):
             owed = standing.owed.union(*[regions for index, regions in owing.items() if choice[index][2]])
@@ -311,13 +319,13 @@ class WorkProduct(Product):
         return without_stops(self._arena, part, letter, stops_wanted(self._arena, part, passed))
 
 
-_NOTHING = Arrival(Kind(frozenset([()]), frozenset()), None, frozenset())
+_NOTHING = Arrival(Kind(frozenset([()]), frozenset()))
 
 
 def _arrival(
-    problem: Problem, work: Work, place: int, names: Letter, useful: frozenset[Action]
+    problem: Problem, work: Work, place: int, names: Letter, useful: frozenset[Action], stops: Regions
 ) -> Arrival | None:
-    """Return what entering a place means to formulas with these names, or None if it is never entered."""
+    """Return what entering a place means to formulas with these names and stops, if it may be entered."""
     if place in work.shut:
         return None
     letter, halt, inside = problem.letters[place], work.halts.get(place), work.inside.get(place, frozenset())
@@ -329,4 +337,7 @@ def _arrival(
             frozenset([(letter | {action.name}, letter)]),
             names | action.at.names | action.needs.names,
         )
-    return Arrival(Kind(words, letter).seen_through(names), halt, inside)
+    kind, stop = Kind(words, letter).seen_through(names), halt.stop if halt else None
+    return Arrival(
+        kind, halt.action if halt else None, inside & stops, stops & {stop}, not inside or stop is not None
+    )

@@ -21,9 +21,10 @@ def why_no_work(query: Query, monitor: Monitor) -> str | None:
     """Return the one thing about the counters, actions, stops or one-way regions that leaves no plan."""
     for cause, arena, eased in _easings(query, monitor):
         system = query.system
-        if arena is not system.roadmap.arena:
+        if (arena.regions, arena.actions) != (system.roadmap.arena.regions, system.roadmap.arena.actions):
             system = TransitionSystem(replace(system.roadmap, arena=arena), system.detour)
         problem = replace(eased, system=system).problem_with_changes(monitor)
+        problem = replace(problem, work=problem.work and replace(problem.work, arena=arena))
         if monitor.satisfied_by_staying or best_run(problem, monitor, query.checkpoint):
             return cause
     return None
