@@ -98,10 +98,7 @@ class Planner:
         query = Query(self.system, point, terms, start_deadline(cancelled), pruned)
         if plan := query.best_plan(monitor, patrol):
             return plan
-        query = replace(
-            query, terms=replace(terms, deadlines=(), wishes=()), checkpoint=start_deadline(cancelled, 0.3)
-        )
-        raise NoPlanError(why_no_plan(query, monitor))
+        raise NoPlanError(why_no_plan(query, monitor, cancelled))
 
     def settle(self, point: Point) -> Plan | None:
         """Return the plan that takes a robot well into the cell that it is in, if that has room."""

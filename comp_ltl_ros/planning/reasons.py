@@ -32,24 +32,27 @@ from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Flags, Floats, Indices, Point, polygons
 
 _MOST_SUBSETS = 300  # tried in search of a conflict smaller than the first one found
+_TIME_SHARE = 0.2  # of the limit on planning: for the causes in the work, and again for all others
 _FEW_PARTS = 8  # for more, one automaton of them all may be too large to ask about
 
 Item = TypeVar("Item")
 
 
-def why_no_plan(query: Query, monitor: Monitor) -> str:
+def why_no_plan(query: Query, monitor: Monitor, cancelled: Callable[[], bool] | None) -> str:
     """Explain a mission for which the search found no run."""
-    letter, checkpoint = monitor.letter or frozenset(), query.checkpoint
+    query = replace(query, terms=replace(query.terms, deadlines=(), wishes=()))
+    with contextlib.suppress(LimitError):
+        query = replace(query, checkpoint=start_deadline(cancelled, _TIME_SHARE))
+        if not monitor.violated and (cause := why_no_work(query, monitor)):
+            return f"no plan: {cause}"
+
+    letter, checkpoint = monitor.letter or frozenset(), start_deadline(cancelled, _TIME_SHARE)
+    query = replace(query, checkpoint=checkpoint)
 
     def try_plan(formula: Formula) -> Plan | None:
         with contextlib.suppress(LimitError, NoPlanError):
             return query.best_plan(build_monitor(formula, checkpoint).after(letter))
         return None
-
-    with contextlib.suppress(LimitError):
-        hurried = replace(query, checkpoint=start_deadline(share=0.1))
-        if not monitor.violated and (cause := why_no_work(hurried, monitor)):
-            return f"no plan: {cause}"
 
     # Events may change here, or one that is merely off for now would get the blame.
     problem = query.problem_with_changes(monitor)
