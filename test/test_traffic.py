@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import shapely
 
+from comp_ltl_ros import api
 from comp_ltl_ros.control.controller import PERIOD
 from comp_ltl_ros.control.follower import Follower, Status
 from comp_ltl_ros.control.legs import TaskLeg
@@ -138,3 +139,15 @@ def test_no_detour_goes_against_a_one_way_region(robot, controller):
     status, states = drive({"one_way": 0}, robot, controller, (1, -1.5, 1.57), legs, unmapped=[box])
     assert status is Status.BLOCKED
     assert lost_eastwards(states) < 0.05
+
+
+def test_the_estimate_of_a_plan_is_near_the_simulated_time(robot):
+    regions = [
+        {"name": "lobby", "rectangle": [3, 0, 5, 4], "max_speed": 0.4},
+        {"name": "ward", "rectangle": [7, 2, 9, 4], "stop": [8, 3, 3.0]},
+        {"name": "dock", "rectangle": [0, 0, 1.5, 1.5], "dwell": 2},
+    ]
+    arena = parse_arena({"bounds": [0, 0, 9, 4], "start": [1, 3, 1.5], "regions": regions})
+    run = api.simulate(api.prepare(arena, robot), "F(ward & F dock)")
+    assert run.error is None
+    assert run.plan.estimated_seconds == pytest.approx(run.trace.rows[-1][0], rel=0.1)

@@ -28,7 +28,8 @@ class _Moment(NamedTuple):
 
 def timed(roadmap: Roadmap, plan: Plan) -> Plan:
     """Return the plan with the seconds that its prefix and its cycle will take."""
-    ends = {moment.leg + 1: moment.seconds for moment in _moments(roadmap, plan.legs)} | {0: 0.0}
+    moments = _moments(roadmap, plan.legs, ends_at_rest=not plan.cycle)
+    ends = {moment.leg + 1: moment.seconds for moment in moments} | {0: 0.0}
     prefix = ends[len(plan.prefix)]
     return replace(plan, estimated_seconds=prefix, cycle_seconds=ends[len(plan.legs)] - prefix)
 
@@ -72,13 +73,16 @@ def stretches(arena: Arena, plan: Plan) -> list[float]:
     return metres
 
 
-def _moments(roadmap: Roadmap, legs: Sequence[Leg], *, with_least: bool = False) -> Iterator[_Moment]:
+def _moments(
+    roadmap: Roadmap, legs: Sequence[Leg], *, with_least: bool = False, ends_at_rest: bool = True
+) -> Iterator[_Moment]:
     actions = {action.name: action for action in roadmap.arena.actions}
     with_dwell = [region for region in roadmap.arena.regions if region.dwell and not region.stop]
     at_stops = {region.stop: region.dwell for region in roadmap.arena.regions if region.stop}
     seconds = least = 0.0
     inside = _regions_at(with_dwell, legs[0].route[0]) if legs else []
-    for index, (leg, driving) in enumerate(zip(legs, driving_seconds(roadmap, legs), strict=True)):
+    drives = driving_seconds(roadmap, legs, ends_at_rest=ends_at_rest)
+    for index, (leg, driving) in enumerate(zip(legs, drives, strict=True)):
         before, inside = inside, _regions_at(with_dwell, leg.route[-1])
         dwell = max((region.dwell for region in inside if region not in before), default=0.0)
         seconds += driving + dwell + (at_stops[leg.stop] if leg.stop else 0.0)
