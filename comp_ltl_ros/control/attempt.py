@@ -13,6 +13,7 @@ from comp_ltl_ros.control.controller import Controller, Scene
 from comp_ltl_ros.control.corridor import SPACING, Corridor, lay_corridor
 from comp_ltl_ros.control.detour import path_round
 from comp_ltl_ros.control.docking import DOCKING_DISTANCE, Docking
+from comp_ltl_ros.control.estimator import EXACT
 from comp_ltl_ros.control.goals import Goals
 from comp_ltl_ros.control.guard import Guard, Hazards
 from comp_ltl_ros.control.progress import ProgressChecker, has_lost_path
@@ -127,6 +128,9 @@ class Attempt:
         commands = (slowed(limits, state, command, speed) for command in self._commands(time, scene))
         if guard is None:
             return next(commands), False
+        # Only an exact pose shows where the body is, and a robot that is stuck needs all the room there is.
+        if self._terrain.room.borders and hazards.uncertainty < EXACT and not self._recovery.is_stuck(time):
+            hazards = hazards._replace(keeps_body_out=True)
         command, refused = guard.filter(state, commands, self._corridor, hazards)
         if refused:
             self._recovery.note_refusal(time, state)

@@ -10,7 +10,7 @@ from comp_ltl_ros.control.terrain import SOLID, Terrain
 from comp_ltl_ros.world.dynamics import Command, State, clip, drag, shorten, sideways_speed
 from comp_ltl_ros.world.roadmap import DEFAULT_MARGIN
 from comp_ltl_ros.world.robot import Robot
-from comp_ltl_ros.world.shapes import Floats, Indices
+from comp_ltl_ros.world.shapes import Flags, Floats, Indices
 
 BODY_SPARE = 0.01  # metres between the body and the border, at which the robot is wholly in a region
 LEAST_TOLERANCE, TOLERANCE = 0.015, 0.07  # metres by which a visit may fall short of its planned depth
@@ -39,23 +39,24 @@ def depth_at_end(terrain: Terrain, path: Floats) -> float:
     return max(planned - TOLERANCE, wholly, terrain.depth)
 
 
-def room_along(terrain: Terrain, samples: Floats, crossed: Indices) -> tuple[Floats, Floats]:
-    """Return a corridor's `widths` and `narrows`. The borders that are `crossed` need no room."""
+def room_along(terrain: Terrain, samples: Floats, crossed: Indices) -> tuple[Floats, Floats, Flags]:
+    """Return a corridor's `widths`, `narrows` and `spacious`. The borders that are `crossed` need no room."""
+    spacious = np.zeros(len(terrain.widths), bool)
     if not any(terrain.room):
-        return terrain.widths, NO_NARROWS
+        return terrain.widths, NO_NARROWS, spacious
     points, widths = samples[:, ::EVERY], terrain.widths.copy()
     near = terrain.beside(shapely.linestrings(points.T), terrain.border_margin + max(terrain.room) + STRAYING)
     near = near[~np.isin(terrain.between[near], crossed)]
     solid = terrain.between[near] == SOLID
     room = np.where(solid, *terrain.room)
-    spare = (
-        np.abs(edge_gaps(terrain.edges.take(near, axis=1), [1, 1j] @ points)) - DEFAULT_MARGIN - widths[near]
-    )
+    gaps = np.abs(edge_gaps(terrain.edges.take(near, axis=1), [1, 1j] @ points))
+    spacious[near] = ~solid & (gaps[JUST_STARTED // EVERY :].min(axis=0) > terrain.radius + 3 * BODY_SPARE)
+    spare = gaps - DEFAULT_MARGIN - widths[near]
     widths[near] += (spare.min(axis=0).clip(max=room) - LEEWAY * solid).clip(0)
     lacking = ((room - spare.clip(0)) / np.maximum(room, 1e-9)).max(axis=1, initial=0)
     lacking[: JUST_STARTED // EVERY] = 0
     narrow = np.flatnonzero(lacking > NARROW)
-    return widths, np.column_stack([EVERY * narrow, lacking[narrow]])
+    return widths, np.column_stack([EVERY * narrow, lacking[narrow]]), spacious
 
 
 def speed_allowed(limits: Robot, metres_to_narrows: Floats, lacking: Floats) -> float:

@@ -13,7 +13,7 @@ from comp_ltl_ros.control.crossing import Crossing, areas_of, find_crossing
 from comp_ltl_ros.control.edges import OPEN, PORTAL, WALL
 from comp_ltl_ros.control.terrain import DEPTH_TOLERANCE, TOLERANCE, Terrain
 from comp_ltl_ros.world.rays import Segments, edge_lines
-from comp_ltl_ros.world.shapes import Area, Floats, Indices, path_length
+from comp_ltl_ros.world.shapes import Area, Flags, Floats, Indices, path_length
 
 SPACING = 0.02  # metres between the samples of a path
 PREVIEW = 85  # samples past the goal, so that a controller can carry its speed into the next legs
@@ -37,6 +37,7 @@ class Corridor:
     roles: np.ndarray  # for each of the terrain's edges: WALL, PORTAL or OPEN
     widths: Floats  # and how much thicker a controller should take it to be, so as to keep the path's room
     narrows: Floats  # rows of a sample, and the share of the room wanted that the path lacks there
+    spacious: Flags  # for each edge, whether it is a border that the path keeps the whole body from
 
     @property
     def goal(self) -> int:

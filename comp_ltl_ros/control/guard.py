@@ -20,6 +20,7 @@ from comp_ltl_ros.world.shapes import Area, Floats
 
 WEAKEST_BRAKES = 0.8  # the share of the robot's accelerations that the guard counts on
 BUFFER = 0.015  # metres kept from everything, for what the model does not know
+BODY_BUFFER = 0.005  # metres between the body and a border
 LATENESS = 0.03  # seconds by which the next command may be late
 BRAKING_STEP = 0.08  # seconds
 GRAZE = 0.008  # metres; a path that comes this near to the portal must go through it
@@ -35,6 +36,7 @@ class Hazards(NamedTuple):
     uncertainty: float = 0.0  # the standard deviation of the robot's position
     speed_error: float = 0.0  # m/s by which its speed may stray from the one commanded
     marks: Marks = NO_MARKS
+    keeps_body_out: bool = False  # whether borders that the path leaves room from are kept by the whole body
 
     def within(self, reach: float, state: State) -> "Hazards":
         """Return the same without what is out of the robot's reach."""
@@ -86,7 +88,8 @@ class Guard:
             return False
         corners = [complex(passed.x, passed.y) for passed in states]
         along = np.array([0.0, *accumulate(abs(end - start) for start, end in pairwise(corners))])
-        reach = along[-1] + max(buffer, from_borders)
+        body = terrain.radius + BODY_BUFFER if hazards.keeps_body_out else 0.0
+        reach = along[-1] + max(buffer, from_borders, body)
         near = terrain.near(state.x, state.y, reach)
         free = shapely.contains_xy(terrain.free, state.x, state.y)
         if free and not len(near) and not len(returns):
@@ -98,6 +101,8 @@ class Guard:
             if not _keeps(to_returns, min(buffer, BUFFER + terrain.extra_margin)):
                 return False
         gaps, roles = np.abs(edge_gaps(terrain.edges.take(near, axis=1), path)), corridor.roles[near]
+        if body and not _keeps(gaps.min(axis=1, initial=math.inf, where=corridor.spacious[near]), body):
+            return False
         if free and gaps.min(initial=math.inf) >= max(buffer, from_borders, SAMPLE_SPACING):
             return True
         solid = terrain.between[near] == SOLID

@@ -25,6 +25,9 @@ class Recovery:
         self._nudges = random.uniform((-1, -1), (0.2, 1), (NUDGES, 2))  # mostly slow or backwards
         self._extra_clearance_until = -math.inf
 
+    def is_stuck(self, time: float) -> bool:
+        return self._progress.stuck_for(time) > RECOVERY_AFTER
+
     def note_refusal(self, time: float, state: State) -> None:
         """Take in that the guard refused the controller's best command."""
         if is_creeping(self._limits, state):
@@ -35,7 +38,7 @@ class Recovery:
         if time < self._extra_clearance_until:  # it keeps running into the guard's buffer
             return BUFFER + uncertainty
         # A stuck controller may be avoiding a passable gap, so show it the walls farther away.
-        return -BUFFER if self._progress.stuck_for(time) > RECOVERY_AFTER else 0.0
+        return -BUFFER if self.is_stuck(time) else 0.0
 
     def nudge(self, time: float) -> Floats | None:
         """Return a random action now and then while the robot is stuck, to break a cycle of commands."""

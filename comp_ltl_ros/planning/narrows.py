@@ -3,6 +3,7 @@
 The search knows only the margins. So its plan is checked, each such gap is made dear, and it searches again.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,15 +23,18 @@ WORTH = 30.0  # metres of detour that keeping the body off such a region is wort
 MOST_LEGS = 60  # that are planned in all further searches together
 MOST_SEARCHES = 5
 SPACING = 0.04  # metres between the points of a route that are checked
-SAME_GAP = 0.1  # metres
-ENTRY_REACH = 1.0  # metres from a gap at which entering its cell is dear too, if a leg ends in the gap
+SAME_GAP = 0.15  # metres
 
 
 class Gap(NamedTuple):
     point: Floats  # of the route
     across: Floats  # from the region to that point
-    cell: int | None  # the one that a leg ends in, if it ends within the gap
+    cell: int | None  # that of a visit, if the gap lies in it or reaches into it
     overlap: float  # metres by which the body lacks room
+    reach: float = 1.0  # metres from the point within which entering that cell is dear too
+
+    def is_apart_from(self, others: "list[Gap]") -> bool:
+        return all(math.dist(self.point, other.point) > SAME_GAP for other in others)
 
 
 def round_narrows(
@@ -45,18 +49,25 @@ def round_narrows(
     if first is None or problem.budget or not system.roadmap.roomy:
         return first
     gaps, dear = list(_gaps(system.roadmap, aims, first)), list[Gap]()
-    least = sum(gap.overlap for gap in gaps)
+    least = _overlap(gaps)
     for _ in range(min(MOST_LEGS // max(len(first.legs), 1), MOST_SEARCHES)):
-        new = [gap for gap in gaps if all(np.hypot(*(gap.point - old.point)) > SAME_GAP for old in dear)]
-        if not new:
+        # The way to a visit's deep point is no part of the run. If a toll has missed it, all entries get one.
+        whole = {None, *(gap.cell for gap in dear if gap.reach == math.inf)}
+        new = [gap for gap in gaps if gap.is_apart_from(dear)]
+        if not (new := new or [gap._replace(reach=math.inf) for gap in gaps if gap.cell not in whole]):
             break
         problem, dear = _with_dear(system, start, problem, new), dear + new
         if (other := search(problem)) is None:
             break
         gaps = list(_gaps(system.roadmap, aims, other))
-        if (overlap := sum(gap.overlap for gap in gaps)) < least - SPACING / 4 or not gaps:
+        if (overlap := _overlap(gaps)) < least - SPACING / 4 or not gaps:
             best, least = replace(other, rank=first.rank), overlap
     return best
+
+
+def _overlap(gaps: list[Gap]) -> float:
+    """Return the sum of the overlaps. A gap that several legs pass counts once."""
+    return sum(gap.overlap for index, gap in enumerate(gaps) if gap.is_apart_from(gaps[:index]))
 
 
 def _gaps(roadmap: Roadmap, aims: Aims, plan: Plan) -> Iterator[Gap]:
@@ -87,8 +98,9 @@ def _gaps(roadmap: Roadmap, aims: Aims, plan: Plan) -> Iterator[Gap]:
             if (first or not starts_over) and overlaps[worst] < body:
                 link = shapely.shortest_line(near[int(distances[:, worst].argmin())], points[worst])
                 region, point = shapely.get_coordinates(link)
-                cell = cells.locate(leg.route[-1]) if end == len(points) else None
-                yield Gap(point, point - region, cell, float(overlaps[worst]))
+                cell = cells.locate(leg.route[-1] if end == len(points) else point)
+                visited = cell if cells.letters[cell] & aims.wanted - kept_within else None
+                yield Gap(point, point - region, visited, float(overlaps[worst]))
         starts_over &= bool((overlaps > 0).all())
 
 
@@ -106,7 +118,7 @@ def _with_dear(system: TransitionSystem, start: Floats, problem: Problem, gaps: 
             gate = gap.across * (1 + body / np.hypot(*gap.across))
             found |= moves.seen_from(*gap.point - gap.across).crossed_by(*gate)
             if gap.cell is not None:
-                close = np.hypot(*(points - gap.point).T) < ENTRY_REACH
+                close = np.hypot(*(points - gap.point).T) < gap.reach
                 found |= enters & (close & (nodes.cell == gap.cell))[targets]
         return found
 
