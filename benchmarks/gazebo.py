@@ -21,7 +21,14 @@ import numpy as np
 from nav_msgs.msg import Odometry
 
 from benchmarks import missions, published
-from benchmarks.driving import MISSIONS_PER_ARENA, REAL, oracle_grid, plan_exists, straight_trace
+from benchmarks.driving import (
+    MISSIONS_PER_ARENA,
+    REAL,
+    judged_faults,
+    oracle_grid,
+    plan_exists,
+    straight_trace,
+)
 from benchmarks.rig import Rig, write_parameters, write_yaml
 from comp_ltl_ros.errors import Code
 from comp_ltl_ros.nodes.messages import seconds
@@ -33,7 +40,6 @@ from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import build_roadmap
 from comp_ltl_ros.world.robot import REAL_POSE_ERROR, load_robot
 from comp_ltl_ros.world.shapes import path_length
-from judge import judge
 
 POSES = "/world/arena/dynamic_pose/info"
 REFUSALS = (Code.NO_PLAN, Code.UNCERTAIN)
@@ -70,7 +76,7 @@ class Bench:
     def faults(self, trace, mission, patrol):
         (self.folder / "trace.csv").write_text(trace.csv())
         files = self.folder / "arena.yaml", mission.formula, self.folder / "trace.csv"
-        return judge(*files, self.robot.radius, self.robot.max_speed, patrol)[0]
+        return judged_faults(*files, self.robot, patrol=patrol)
 
     def arena(self, number):
         args, random, radius = self.args, np.random.default_rng([self.args.seed, number]), self.robot.radius

@@ -20,7 +20,7 @@ import numpy as np
 from geometry_msgs.msg import Twist
 
 from benchmarks import missions, published
-from benchmarks.driving import LAPS, MISSIONS_PER_ARENA
+from benchmarks.driving import LAPS, MISSIONS_PER_ARENA, judged_faults
 from benchmarks.nav2_rig import Nav2Rig, server_program
 from benchmarks.rig import Rig, write_yaml
 from comp_ltl_ros.errors import Code, NoPlanError
@@ -30,7 +30,6 @@ from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.dynamics import State
 from comp_ltl_ros.world.roadmap import build_roadmap
 from comp_ltl_ros.world.robot import PRESETS
-from judge import judge
 
 ROBOT = "diff_drive"
 DRIVERS = ("PurePursuit", "MPPI", "skills")
@@ -84,7 +83,7 @@ def drive(rig, arena_file, mission):
         trace.record(time, State(x, y))
     (trace_file := arena_file.with_name("trace.csv")).write_text(trace.csv())
     patrol = bool(outcome.plan and outcome.plan.cycle)
-    faults = judge(arena_file, mission.formula, trace_file, robot.radius, robot.max_speed, patrol).faults
+    faults = judged_faults(arena_file, mission.formula, trace_file, robot, patrol=patrol)
     faults += [outcome.message] * (outcome.code is not Code.OK)
     return faults, rig.track[-1][0] - rig.track[0][0], outcome.replans
 
