@@ -316,6 +316,13 @@ def test_a_patrol_charges_only_when_it_must():
     assert 1 <= len(run.runner.actions) <= 2
 
 
+def test_a_patrol_needs_no_charger_if_the_battery_lasts_for_its_laps():
+    run = Work("GF a & GF b & G !dock", laps=3, robot={"range": 50})
+    assert drain(run, 50) >= 0.1
+    assert (run.code, run.runner.state.progress.laps, run.runner.actions) == (Code.OK, 3, [])
+    assert Work("GF a & GF b & G !dock", laps=30, robot={"range": 50}).serve().code is Code.NO_PLAN
+
+
 def test_a_battery_that_drains_faster_than_planned_is_charged():
     run = Work("F(a & F(b & F(a & F(c & F a))))", robot={"range": 32})
     assert drain(run, 24) > 0.05

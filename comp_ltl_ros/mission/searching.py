@@ -90,6 +90,7 @@ def _terms(mission: Mission, state: MissionState) -> Terms:
     return Terms(
         counts=progress.counts,
         battery=state.battery,
+        laps=mission.laps and max(mission.laps - progress.laps, 1),
         deadlines=tuple(deadlines),
         wishes=tuple(wishes),
         owed_stops=progress.owed & mission.stops,

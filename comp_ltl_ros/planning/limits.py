@@ -42,7 +42,7 @@ class Limits:
         if found and self._range:
             whole = not (found.cycle or found.waits_for)
             if not whole or self._overrun(found, BATTERY_RESERVE) * SPARE_CHARGE > 1:
-                found = self._lasting(math.inf) or self._refuse_range(found)
+                found = self._lasting(math.inf) or self._without_recharging(found)
         return self._in_time(found) if found and self.terms.deadlines else found
 
     @property
@@ -120,9 +120,22 @@ class Limits:
         (now, full), (first, *later) = self._charges(reserve), stretches(self.system.roadmap.arena, plan)
         return max(first / now, max(later, default=0.0) / full)
 
-    def _refuse_range(self, plan: Plan) -> Plan:
+    def _without_recharging(self, plan: Plan) -> Plan:
+        """Return a patrol whose last laps the battery lasts for, or else refuse the mission."""
+        laps = self.terms.laps - self._under_way  # the prefix then finishes the lap that has begun
+        metres = plan.length + max(laps, 0) * plan.cycle_length
+        if (
+            plan.cycle
+            and self.terms.laps
+            and metres * (1 if self._under_way else SPARE_CHARGE) <= self._charges(BATTERY_RESERVE)[0]
+        ):
+            return plan
         now = max(self.terms.battery - BATTERY_RESERVE, 0) * self._range
-        needs = "a patrol never ends" if plan.cycle else f"the mission needs {plan.length:.1f} m"
+        needs = (
+            "the patrol never ends"
+            if plan.cycle and not self.terms.laps
+            else f"the mission needs {metres:.1f} m"
+        )
         chargers = [action.name for action in self.system.roadmap.arena.actions if action.recharge]
         remedy = (
             f"no route gets to {' or '.join(chargers)} often enough" if chargers else "no action recharges"

@@ -30,6 +30,7 @@ class Terms:
 
     counts: Counts | None = None  # by default, those that the arena starts with
     battery: float = 1.0  # the fraction that is left
+    laps: int = 0  # that a patrol has left to drive; 0 is for ever
     deadlines: tuple[Deadline, ...] = ()
     wishes: tuple[Wish, ...] = ()
     owed_stops: frozenset[int] | None = None  # by default, those that the mission's first letter owes
