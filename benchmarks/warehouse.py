@@ -160,10 +160,10 @@ def main():
                         f"seed {seed}, layout {index}, formula {number + 1}: {ending} at step {steps}",
                         flush=True,
                     )
+        report(f"all, up to seed {seed}", [row for rows in episodes.values() for row in rows])
+        print(f"the checkpoint's violations: {violations}", flush=True)
     for number, rows in enumerate(episodes.values(), 1):
         report(f"formula {number}", rows)
-    report("all", [row for rows in episodes.values() for row in rows])
-    print(f"the checkpoint's violations: {violations}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import json
 import math
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -154,7 +155,7 @@ def main():
         "--keep", metavar="FOLDER", type=Path, help="for the arenas and each one's last trace"
     )
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, suppress(KeyboardInterrupt):  # Ctrl-C gives the counts so far
         (folder := args.keep or Path(folder)).mkdir(parents=True, exist_ok=True)
         bench = Bench(folder, args.only)
         for seed in [int(args.only.partition(".")[0])] if args.only else count(args.seed):
