@@ -2,12 +2,13 @@
 
 python -m benchmarks.errands spellings [--floors N] [--arena FILE]
 python -m benchmarks.errands semltl PUBLIC
-python -m benchmarks.errands deliveries {paired,depot} [--peer PYTHON]
+python -m benchmarks.errands deliveries {paired,depot} [--range METRES] [--peer PYTHON] [--solver NAME]
 
 Plans are tight. Times are this process's CPU time, with the time spent waiting for Spot added.
 """
 
 import argparse
+import dataclasses
 import itertools
 import json
 import resource
@@ -23,7 +24,11 @@ from benchmarks import oracle, planner_speed, published
 from benchmarks.planner_speed import START, best_tour, length_through, prepared, scattered
 from comp_ltl_ros.errors import MissionError
 from comp_ltl_ros.logic import automaton
+from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.planning.warm_up import warm_up
+from comp_ltl_ros.world.arena import parse_arena
+from comp_ltl_ros.world.roadmap import build_roadmap
+from comp_ltl_ros.world.robot import PRESETS
 
 PAIRS = 12
 A, B = ([f"{letter}{index}" for index in range(PAIRS)] for letter in "ab")
@@ -213,7 +218,10 @@ def deliveries(args):
     random = np.random.default_rng(args.seed)
     arena, formula, pickups, wards = delivery_site(random, args.spelling, args.count, args.room)
     began = time.process_time()
-    planner = prepared(arena, detour=0)
+    if args.range:
+        arena["actions"]["charge"] = {"at": "p0 | d0", "recharge": True}
+    robot = dataclasses.replace(PRESETS["ball"], range=args.range)
+    planner = Planner(build_roadmap(parse_arena(arena), robot), detour=0)
     preparing = time.process_time() - began
     seconds, plan = timed_plan(planner, formula)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -223,9 +231,11 @@ def deliveries(args):
     )
     if args.peer:
         task = {"start": START, "pickups": pickups, "deliveries": wards, "room": args.room, "seconds": 30}
-        script = Path(__file__).with_name("pyvrp_peer.py")
-        answer = subprocess.check_output([args.peer, "-I", script], input=json.dumps(task), text=True)
-        print(f"PyVRP: {float(answer):.1f} m; ours is {plan.length / float(answer):.3f} of that")
+        script = Path(__file__).with_name("routing_peers.py")
+        answer = subprocess.check_output(
+            [args.peer, "-I", script, args.solver], input=json.dumps(task), text=True
+        )
+        print(f"{args.solver}: {float(answer):.1f} m; ours is {plan.length / float(answer):.3f} of that")
 
 
 def main():
@@ -241,7 +251,11 @@ def main():
     command.add_argument("spelling", choices=["paired", "depot"])
     command.add_argument("--count", type=int, default=100)
     command.add_argument("--room", type=int, default=4)
-    command.add_argument("--peer", help="a Python that has pyvrp 0.14 or later")
+    command.add_argument("--range", type=float, help="of the battery, which two stations recharge")
+    command.add_argument("--peer", help="a Python that has the solver")
+    command.add_argument(
+        "--solver", choices=["pyvrp", "ortools"], default="pyvrp", help="OR-Tools only for pairs"
+    )
     args = parser.parse_args()
     planner_speed.options.tight = True
     warm_up()

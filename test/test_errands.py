@@ -14,7 +14,7 @@ from comp_ltl_ros.planning.checking import satisfies
 from comp_ltl_ros.planning.errands import Reduction
 from comp_ltl_ros.planning.planner import Planner
 from comp_ltl_ros.planning.schedule import stretches
-from comp_ltl_ros.planning.search import meet
+from comp_ltl_ros.planning.search import Search, meet
 from comp_ltl_ros.planning.terms import Deadline, Terms
 from comp_ltl_ros.world.arena import parse_arena
 from comp_ltl_ros.world.roadmap import build_roadmap
@@ -165,6 +165,26 @@ def test_deliveries_from_a_depot_load_for_themselves():
     plan = checked_plan(planner_for(arena, detour=0), formula)
     assert plan.actions.count("load") == 9
     assert plan.length == pytest.approx(best_trips(arena["start"], depot, wards, 3), rel=0.01)
+
+
+def test_the_search_loads_where_a_counter_is_too_large_for_the_order():
+    arena, formula, *_ = delivery_site(np.random.default_rng(0), "depot", 10, room=70, size=20)
+    planner = planner_for(arena, detour=0)
+    tour = next(tours.tours(*problem_and_parts(planner, formula), lambda: None))
+    assert Search(*tour.ordered, lambda: None).run()
+    assert checked_plan(planner, formula).actions.count("load") == 10
+
+
+def test_the_search_opens_a_door_on_the_way_of_an_order():
+    arena, formula, *_ = delivery_site(np.random.default_rng(0), "depot", 10, room=3, size=20)
+    arena["regions"] += [
+        {"name": "door", "rectangle": [0, 0.9, 20, 1.2]},
+        {"name": "button", "circle": [3, 0.5, 0.3]},
+    ]
+    arena["counters"]["open"] = {"max": 1}
+    arena["actions"]["press"] = {"at": "button", "changes": {"open": 1}}
+    plan = checked_plan(planner_for(arena), formula + " & G(door -> open)")
+    assert (plan.actions[0], len(plan.actions)) == ("press", 21)
 
 
 @pytest.fixture(scope="module")

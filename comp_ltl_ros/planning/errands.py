@@ -153,6 +153,11 @@ class Reduction:
         last = _may_cease(jobs, len(self.visits))
         return all(_finishing(job, last)[0] for job in jobs)
 
+    @functools.cached_property
+    def keeps_counters(self) -> bool:
+        """False if no order heeds the counters, as when they have too many values for a table."""
+        return len(self._counters(closed=False).table) > 1
+
     def places_allowed(self, visits: Flags) -> Flags:
         """Return the places that can be passed with only these visits. Rows of visits give rows of places."""
         return np.asarray(visits[..., self.passing].all(axis=-1))

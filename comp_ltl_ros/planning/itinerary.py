@@ -55,6 +55,8 @@ def following(
     others = [part for part in obligations if part not in in_jobs - kept]
     formulas = [part.automaton.formula for part in others]
     free = useful_actions(problem.work.arena, formulas, recharging=True) if problem.work else frozenset()
+    if not reduction.keeps_counters:
+        free |= {action for _, action in reduction.visits if action and action.changes}
     fixed = np.array([visit.action is not None and visit.action not in free for visit in reduction.visits])
 
     steps, allowed, last = [], [], []

@@ -61,7 +61,7 @@ def site_tables(errands: Errands, visits: Indices, distances: Floats, closed: bo
         np.ascontiguousarray(distances.T),
         closed,
         np.cumsum([0, *map(len, moves)]),
-        np.vstack(moves).astype(np.int8),
+        np.ascontiguousarray(np.vstack(moves), np.int8),
         np.ascontiguousarray(np.vstack(helps)),
         np.concatenate([*(job.table.done for job in jobs), [True]]),
         np.concatenate([_leads_to(own) for own in moves]),

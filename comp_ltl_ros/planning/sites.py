@@ -16,6 +16,7 @@ FAR = 1e12  # in the place of an infinite distance
 
 _MOST_SITES = 600
 _MOST_IN_PLACE = 6  # sites
+_ENOUGH_SAMPLES = 4  # so many single entries can stand for a place
 _FEW_PLACES = 8  # of one visit; so many have a site however many other visits there are
 _EFFORT = 4e7  # bounds sites x edges
 _NOWHERE = np.zeros(0, np.int64)
@@ -59,7 +60,8 @@ def grouped(graph: Graph, nodes: Indices, made: Indices) -> Sites:
         for place in places[np.linspace(0, len(places), count, endpoint=False).astype(int)]:
             rim = own[graph.place[own] == place]
             parts = np.array_split(rim, min(max(int(share / count), 1), _MOST_IN_PLACE, len(rim)))
-            groups += parts
+            # A stretch lets a tour come to one end and leave from the other, so single entries are truer.
+            groups += parts if len(parts) < _ENOUGH_SAMPLES else [part[[len(part) // 2]] for part in parts]
             visits += [visit] * len(parts)
     return Sites(groups, np.array(visits, np.int64))
 
