@@ -36,13 +36,23 @@ class Admission:
     def __init__(self, node: ArenaNode, host: MissionHost, on_admit: Callable[[Goal, bool], None]) -> None:
         self._node, self._host, self._on_admit = node, host, on_admit
         self._startup_ends = monotonic() + parameter(node, "startup_time")
+        self._starting: set[Goal] = set()
         self._waiting: dict[Goal, tuple[Fault, Future, Outage]] = {}
         self._workers = Workers(node, 4)  # apart from the host's, so that no new goal holds up a mission
 
     async def take_up(self, goal: Goal) -> None:
-        request = from_goal(goal.request)
-        while goal.open and not await self._try(goal, request):
-            pass
+        request, earlier = from_goal(goal.request), set(self._starting)
+        # A goal that is sent before the robot has a pose is timed from its mission's start.
+        asked = self._node.get_clock().now().nanoseconds * 1e-9 if self._host.feed.time else math.inf
+        if not goal.request.plan_only:
+            self._starting.add(goal)
+        try:
+            if goal.request.add:  # the mission that it is meant for may still be being planned
+                await until(self._node, lambda: not (goal.open and earlier & self._starting))
+            while goal.open and not await self._try(goal, request, asked):
+                pass
+        finally:
+            self._starting.discard(goal)
 
     def watch(self) -> None:
         """Let the goals that wait for other nodes go on, or end them."""
@@ -58,7 +68,7 @@ class Admission:
         if self._startup_ends > 0 and self._host.fault() is None:
             self._startup_ends = -math.inf
 
-    async def _try(self, goal: Goal, request: Request) -> bool:
+    async def _try(self, goal: Goal, request: Request, asked: float) -> bool:
         """Say whether the goal is dealt with. It is not if the arena or the mission changed meanwhile."""
         host, plan_only = self._host, goal.request.plan_only
         await until(self._node, lambda: not (host.changing and goal.open))
@@ -79,7 +89,9 @@ class Admission:
         await self._wait(goal, lambda: None if host.changing else host.fault(drives=not plan_only))
         if is_outdated():
             return False
-        state = carry_over(runner.mission, mission, runner.state) if runner else host.first_state(mission)
+        state = (
+            carry_over(runner.mission, mission, runner.state) if runner else host.first_state(mission, asked)
+        )
         plan = None
         if plan_only or not host.only_monitors:
             plan = await self._timed(goal, lambda: _plan(planner, mission, state, lambda: not goal.open))
@@ -97,13 +109,13 @@ class Admission:
         if runner:
             host.add(request, mission)
         else:
-            now = host.first_state(mission)
+            now = host.first_state(mission, asked)
             same = (now.progress.letter, now.progress.counts) == (
                 state.progress.letter,
                 state.progress.counts,
             )
             unmoved = same and not state.progress.acting and math.dist(now.point, state.point) < MOVED_ON
-            host.start(request, mission, plan if unmoved else None)
+            host.start(request, mission, now, plan if unmoved else None)
         return True
 
     async def _wait(self, goal: Goal, find_fault: Fault) -> None:

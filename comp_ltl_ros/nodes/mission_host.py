@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from comp_ltl_ros.errors import NODE_GONE, Code, MissionError
@@ -119,10 +120,10 @@ class MissionHost:
             # The loss of a node can hold up the others' messages, so it is the likelier cause.
             self.interrupt((self._link and self._link.fault()) or fault)
 
-    def first_state(self, mission: Mission) -> MissionState:
-        """Return the state in which a mission would begin now."""
+    def first_state(self, mission: Mission, asked: float) -> MissionState:
+        """Return the state in which a mission would begin now. Its deadlines count from `asked`."""
         feed, work, level = self.feed, self.record.work, self.battery.level
-        return first_state(
+        state = first_state(
             mission,
             feed.letter,
             feed.point,
@@ -132,10 +133,12 @@ class MissionHost:
             acting=work.action.intent if work.action else None,
             awaits_answer=work.awaits_answer,
         )
+        spent = max(feed.time - asked, 0.0)
+        due = tuple(None if time is None else time - spent for time in state.progress.due)
+        return replace(state, progress=replace(state.progress, due=due))
 
-    def start(self, request: Request, mission: Mission, plan: Plan | None) -> None:
+    def start(self, request: Request, mission: Mission, state: MissionState, plan: Plan | None) -> None:
         """Begin a mission, once the last has ended. Without a `plan` from here, one is made."""
-        state = self.first_state(mission)
         self.record.begin(request, mission, state, self.feed.cursor)
         self.runner, self._outage = self._runner_for(mission, state), Outage(self._node)
         self._user_paused = False

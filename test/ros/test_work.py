@@ -114,7 +114,6 @@ def test_the_simulator_does_actions_and_a_low_battery_is_charged_first(rig, fold
 
 def test_an_added_formula_joins_the_running_mission(rig):
     first = rig.client.send("F(load & F ward) & GF store & GF dock")
-    rig.until(lambda: first.progress and first.progress.phase == "driving")
     rig.finish(rig.client.send("G !store", add=True), Code.NO_PLAN)
     second = rig.client.send("F deliver", add=True)
     rig.until(lambda: any("deliver" in letter for letter in rig.client.status()["word"]))
