@@ -16,6 +16,7 @@ def with_pyvrp(start, pickups, deliveries, room, seconds):
     import pyvrp
 
     model = pyvrp.Model()
+    load = 1 if len(pickups) == 1 else SCALE  # with pairs, its penalty for a load of 1 stays too small
     points = [start, *pickups, *deliveries]
     places, end = [model.add_location(*point) for point in points], model.add_location(*start)
     for here, point in zip(places, points, strict=True):
@@ -25,13 +26,13 @@ def with_pyvrp(start, pickups, deliveries, room, seconds):
     first, last = model.add_depot(places[1] if len(pickups) == 1 else places[0]), model.add_depot(end)
     if len(pickups) == 1:
         for place in places[2:]:
-            model.add_client(place, delivery=1)
+            model.add_client(place, delivery=load)
         # PyVRP does better with a vehicle for each trip than with one that reloads.
-        model.add_vehicle_type(len(deliveries), capacity=room, start_depot=first, end_depot=first)
+        model.add_vehicle_type(len(deliveries), capacity=room * load, start_depot=first, end_depot=first)
     else:
         for pickup, delivery in zip(places[1:], places[1 + len(pickups) :], strict=False):
-            model.add_shipment(pickup, delivery, amount=1)
-    model.add_vehicle_type(capacity=room, start_depot=first, end_depot=last)
+            model.add_shipment(pickup, delivery, amount=load)
+    model.add_vehicle_type(capacity=room * load, start_depot=first, end_depot=last)
     limit = time.process_time() + seconds
     result = model.solve(lambda _: time.process_time() > limit, seed=0, display=False)
     assert result.is_feasible()
