@@ -7,9 +7,9 @@ import shapely
 
 from comp_ltl_ros.control.terrain import Terrain
 from comp_ltl_ros.world.shapes import Area, Floats, polygons
+from comp_ltl_ros.world.strips import TOUCHING
 
 THIN = 1.1  # margins; the middle of a strip is at most this far from one of its borders
-TOUCHING = 1e-5  # metres
 SIDE_REACH = 1.0  # metres from a strip within which its two sides are told apart, if they are one cell
 
 

@@ -22,9 +22,11 @@ from comp_ltl_ros.world.segments import (
     first_exit,
     gap,
     nearest_share,
+    sides_within,
 )
 from comp_ltl_ros.world.shapes import ARC_TOLERANCE, Floats, Indices
 
+TOUCHING = 1e-5  # metres
 MAX_STRIPS = 12  # in a row
 _NEARBY = 20.0  # margins within which a way through portals makes a crossing needless
 
@@ -56,7 +58,21 @@ def find_strip_crossings(
     border = np.bincount(group, metres[found[:, 5].astype(np.int64)]) / 2
     kept = thin_out(fences, crossings, order, group, border)
     kept = kept[_needed(fences, crossings.pick(kept), [cells[index] for index in kept], portals)]
+    named, points = rims.cell[crossings.side].tolist(), crossings.points(rims)
+    kept = kept[[_cells_touched(fences, *points[index]) <= {*named[index], *cells[index]} for index in kept]]
     return crossings.pick(kept), [cells[index] for index in kept]
+
+
+def _cells_touched(fences: Fences, a: Floats, b: Floats) -> set[int]:
+    """Return the cells whose outline a straight move meets.
+
+    Through a point where borders cross, rounding decides which of them it enters. The robot may enter any.
+    """
+    sides = sides_within(fences.borders, tuple((a + b) / 2), math.dist(a, b) / 2 + TOUCHING)
+    lines = shapely.linestrings(fences.borders.segments[sides].reshape(-1, 2, 2))
+    return set(
+        fences.border_cell[sides[shapely.dwithin(lines, shapely.linestrings([a, b]), TOUCHING)]].tolist()
+    )
 
 
 def strips_between(fences: Fences, a: Floats, b: Floats, cell: int) -> tuple[int, ...]:
