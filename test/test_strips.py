@@ -234,3 +234,17 @@ def test_a_plan_exactly_when_one_holds_for_every_reading(seed):
         assert all(letters_along(planner, leg)[1:] == [*leg.via, leg.letter] for leg in plan.legs), formula
         assert holds_however_read(monitor, plan.prefix, plan.cycle), formula
     assert planned
+
+
+def test_a_crossing_through_a_point_where_borders_cross_names_every_cell_there():
+    goal = np.array([[3.95, 2.0], [3.15, 2.75], [2.81, 2.38], [3.26, 1.98], [2.85, 1.53], [3.21, 1.2]])
+    wet = np.array([[3.74, 4.11], [2.6, 3.9], [3.01, 1.34], [4.17, 1.53]])
+    for shift in np.random.default_rng(0).uniform(0, 0.02, (12, 2)):  # rounding decides what a move enters
+        regions = [
+            {"name": "goal", "polygon": (goal + shift).tolist()},
+            {"name": "wet", "polygon": wet.tolist()},
+        ]
+        roadmap = api.prepare(api.parse_arena({"bounds": [0, 0, 6, 5], "regions": regions})).roadmap
+        for ends, strips in roadmap.strip_crossings:
+            driven = find_crossing(terrain_of(roadmap), roadmap.nodes.points[list(ends)])
+            assert set(driven.cells) <= {*roadmap.nodes.cell[list(ends)], *strips}
