@@ -28,7 +28,7 @@ from comp_ltl_ros.world.ways import Foothold
 from comp_ltl_ros.world.work import start_counts
 from comp_ltl_ros.world.zones import ACROSS
 
-_OVERSHOT = 0.08  # metres that a robot may go against a one-way region, to get back to a stop
+_OVERSHOT = 0.035  # metres that a robot may go back in a one-way region; the guard allows little more
 
 
 class TransitionSystem:
@@ -214,7 +214,7 @@ class TransitionSystem:
             )
             uses = np.column_stack([seconds + step / roadmap.robot.max_speed, metres + step])
             kept = (backwards <= ACROSS * metres) | (metres <= _OVERSHOT)
-            kept &= roadmap.zones.along(points).backwards.sum() <= _OVERSHOT / 2 or not foothold.crosses
+            kept &= roadmap.zones.along(points).backwards.sum() <= _OVERSHOT or not foothold.crosses
             nodes, costs, uses = nodes[kept], costs[kept] + step, uses[kept]
         if foothold.crosses:
             costs = costs + self._entering(points[:1], points[-1:], over_strips=bool(foothold.strips))[0][0]
