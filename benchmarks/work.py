@@ -30,7 +30,7 @@ from comp_ltl_ros.sim.placing import place_robot
 from judge import judge
 from judge.actions import battery_levels
 from judge.arena import read_shape
-from judge.verdict import read_run, words_of
+from judge.verdict import UNSATISFIED, read_run, words_of
 from judge.word import counts_of
 
 MISSIONS_PER_SITE = 5
@@ -118,6 +118,8 @@ class Bench:
         given_up = [text for _, text in mission.prefer if str(planner.read(text).formula) in runner.given_up]
         terms = mission.terms(given_up, heading=planner.roadmap.robot.drive != "force", succeeded=not error)
         faults = judge(file, mission.formula, trace_file, laps=mission.laps, terms=terms).faults
+        if not runner.first_plan:  # the start itself may break the formula, which the oracle will confirm
+            faults = [fault for fault in faults if fault != UNSATISFIED]
         closings = [closing.time for closing in mission.closings if closing.time < seconds]
         self.counts.update(
             {"failed attempts": len(failures), "closings": len(closings), "seconds": int(seconds)}
@@ -155,7 +157,10 @@ def main():
         "--keep", metavar="FOLDER", type=Path, help="for the arenas and each one's last trace"
     )
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, suppress(KeyboardInterrupt):  # Ctrl-C gives the counts so far
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        suppress(KeyboardInterrupt),
+    ):  # Ctrl-C gives the counts so far
         (folder := args.keep or Path(folder)).mkdir(parents=True, exist_ok=True)
         bench = Bench(folder, args.only)
         for seed in [int(args.only.partition(".")[0])] if args.only else count(args.seed):
