@@ -160,7 +160,7 @@ def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         suppress(KeyboardInterrupt),
-    ):  # Ctrl-C gives the counts so far
+    ):  # Ctrl-C gives the counts
         (folder := args.keep or Path(folder)).mkdir(parents=True, exist_ok=True)
         bench = Bench(folder, args.only)
         for seed in [int(args.only.partition(".")[0])] if args.only else count(args.seed):
