@@ -292,3 +292,9 @@ def test_a_stop_is_made_on_the_pass_that_comes_nearest_to_it():
     deadline = Deadline(12, planner.read("F hall"))
     hurried = planner.plan("F hall & F(goal & F home)", terms=Terms(deadlines=(deadline,)))
     assert hurried.legs[0].stop
+
+
+def test_a_robot_in_a_closed_corridor_does_not_drive_on_through_it():
+    site = floor(box("corridor", 3, 0, 9, 8), box("goal", 10, 0, 12, 2), rules="G !corridor")
+    assert "must leave by the shortest way" in refusal(planner_for(site), "F goal", point=(3.5, 1))
+    assert planner_for(site).plan("F goal", (8.5, 1)).length < 2

@@ -51,8 +51,6 @@ class Driving(Decision):
         skipped_dwell = earlier.owed - mission.stops - state.progress.inside
         if jumped or not isinstance(leg, Leg) or (reading.letter ^ earlier.letter) & mission.events:
             self.replan()
-        elif earlier.in_breach and not state.progress.in_breach:
-            self.replan()  # the way out outweighed all else, even a later and lawful way through
         elif self.labels == leg.letter and itinerary and (leg.via or not skipped_dwell):
             self.set(itinerary=itinerary if leg.rests else itinerary.stepped())  # that one is done at its end
             self._stop_for_dwell()

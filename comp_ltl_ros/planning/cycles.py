@@ -4,7 +4,6 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -60,8 +59,6 @@ def cheapest_cycle(
 
     Once the laps have taken `most_states` automaton states, the best cycle so far is the answer.
     """
-    if problem.lap_cost is not None:
-        problem = replace(problem, graph=problem.graph._replace(cost=problem.lap_cost))
     best, bound, proven, states = None, math.inf, True, 0
     laps = sorted(
         _laps(problem, product, reached), key=lambda pair: reached.costs_in(pair[0].home)[pair[1]].min()

@@ -70,7 +70,9 @@ class Problem:
         default_factory=lambda: np.zeros((0, 2))
     )  # with work: each edge's seconds and metres
     budget: Budget | None = None  # for those; None if nothing limits them
-    lap_cost: Floats | None = None  # of each edge within a cycle, if that differs from the graph's
+    leads: Mapping[int, Indices] = field(
+        default_factory=dict
+    )  # the nodes that the robot passes before a start
 
     @cached_property
     def in_crossing(self) -> Flags:

@@ -12,9 +12,8 @@ import shapely
 from comp_ltl_ros.errors import InputError, NoPlanError
 from comp_ltl_ros.logic.laps import with_lap
 from comp_ltl_ros.logic.monitor import Monitor
-from comp_ltl_ros.logic.rules import breach_of
-from comp_ltl_ros.logic.splitting import conjuncts
 from comp_ltl_ros.planning.deadline import Checkpoint
+from comp_ltl_ros.planning.escape import escape
 from comp_ltl_ros.planning.label_skills import label_only_run
 from comp_ltl_ros.planning.layout import Layout
 from comp_ltl_ros.planning.limits import Limits
@@ -34,8 +33,6 @@ from comp_ltl_ros.world.cells import ONE_BORDER, Letter
 from comp_ltl_ros.world.shapes import Point
 from comp_ltl_ros.world.ways import Foothold, footholds_over_strips
 from comp_ltl_ros.world.work import STOP_DISTANCE
-
-_IN_BREACH = 200  # times that a metre counts while the robot is in breach of a site's rule
 
 Search = Callable[[Layout, Monitor, Monitor | None, Problem], Plan | None]
 
@@ -72,6 +69,13 @@ class Query:
         if refusal:
             raise refusal
         return None
+
+    def is_trapped(self, monitor: Monitor) -> bool:
+        """Say of a mission with no plan whether it has one but for the shortest way out of a breach."""
+        in_breach = bool(escape(self._arena, self.problem(monitor), monitor).places)
+        return (
+            in_breach and best_run(self.problem_with_changes(monitor), monitor, self.checkpoint) is not None
+        )
 
     def problem_with_changes(self, monitor: Monitor) -> Problem:
         return allow_changes(self.problem(monitor), self._changeable(monitor)).problem
@@ -129,8 +133,9 @@ class Query:
             return Plan(())
         if search == self._search_with_changes and not self._changeable(monitor):
             return None
-        problem, breach = self._hurried_out(self.problem(monitor), monitor)
-        search_problem = partial(search, Layout(self.system, self._footholds, breach), monitor, patrol)
+        problem, breach, _ = way_out = escape(self._arena, self.problem(monitor), monitor)
+        monitors = way_out.read_by(monitor), patrol and way_out.read_by(patrol)
+        search_problem = partial(search, Layout(self.system, self._footholds, breach), *monitors)
         if not breach:
             aims, start = Aims.of(monitor.formula), np.array(self.point[:2])
             search_problem = partial(round_narrows, self.system, aims, start, search_problem)
@@ -165,19 +170,3 @@ class Query:
         actions = useful_actions(arena, [monitor.formula], recharging=bool(self.system.roadmap.robot.range))
         names = monitor.formula.names.union(*(action.at.names | action.needs.names for action in actions))
         return names.intersection(arena.events)
-
-    def _hurried_out(self, problem: Problem, monitor: Monitor) -> tuple[Problem, frozenset[int]]:
-        """Make the way out of a breach of the site's rules outweigh all else. Also return its places."""
-        letter, arena = monitor.letter or frozenset(), self._arena
-        possible = [breach_of(part) for rule in arena.rules for part in conjuncts(rule)]
-        breaches = [breach for breach in possible if breach and breach.holds_in(letter)]
-        if not breaches:
-            return problem, frozenset()
-        graph, counters = problem.graph, letter - arena.labels
-        is_in = np.array([any(b.holds_in(own | counters) for b in breaches) for own in problem.letters])
-        reached = np.isfinite(problem.spread(is_in)[0]) & is_in[graph.place]
-        graph = graph._replace(cost=np.where(reached[graph.source], _IN_BREACH, 1) * graph.cost)
-        starts = [start._replace(costs=_IN_BREACH * start.costs) for start in problem.starts]
-        return replace(problem, graph=graph, starts=starts, lap_cost=problem.graph.cost), frozenset(
-            graph.place[reached].tolist()
-        )

@@ -43,6 +43,11 @@ def why_no_plan(query: Query, monitor: Monitor, cancelled: Callable[[], bool] | 
     query = replace(query, terms=replace(query.terms, deadlines=(), wishes=()))
     with contextlib.suppress(LimitError):
         query = replace(query, checkpoint=start_deadline(cancelled, _TIME_SHARE))
+        if query.is_trapped(monitor):
+            return (
+                "no plan: the robot is in breach of a site's rule or a closing and must leave by the "
+                "shortest way, after which the mission cannot be done"
+            )
         if not monitor.violated and (cause := why_no_work(query, monitor)):
             return f"no plan: {cause}"
 

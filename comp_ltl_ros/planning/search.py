@@ -27,7 +27,10 @@ def best_run(problem: Problem, monitor: Monitor, checkpoint: Checkpoint) -> Run 
     runs = [run for option in monitor.alternatives if (run := meet(problem, option, checkpoint))]
     if not runs:
         return None
-    return replace(min(runs, key=lambda run: run.rank), optimal=all(run.optimal for run in runs))
+    best = min(runs, key=lambda run: run.rank)
+    if (lead := problem.leads.get(int(best.prefix[0]))) is not None:
+        best = replace(best, prefix=np.r_[lead, best.prefix])
+    return replace(best, optimal=all(run.optimal for run in runs))
 
 
 def finish_lap(run: Run, problem: Problem, patrol: Monitor | None, checkpoint: Checkpoint) -> Run:

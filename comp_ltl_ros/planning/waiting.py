@@ -77,7 +77,10 @@ def allow_changes(problem: Problem, events: Letter) -> Changes:
     work = work and replace(work, halts=in_each_copy(work.halts), inside=in_each_copy(work.inside))
     graph, uses = joined(*edges).build(places)
     return Changes(
-        Problem(graph, letters, problem.starts, None, crossings, work, uses, problem.budget), flips
+        replace(
+            problem, graph=graph, letters=letters, landmarks=None, crossings=crossings, work=work, uses=uses
+        ),
+        flips,
     )
 
 
