@@ -28,3 +28,9 @@ def test_a_stop_across_a_one_way_region_and_an_action_that_fails_once(tmp_path):
     bench = work.Bench(tmp_path, only="1.3")
     bench.site(1)
     assert (bench.counts["succeeded"], bench.counts["failed attempts"]) == (1, 1)
+
+
+def test_a_patrol_ends_although_only_its_later_laps_owe_a_dwell_at_a_stop(tmp_path):
+    bench = work.Bench(tmp_path, only="231.1")
+    bench.site(231)
+    assert bench.counts["succeeded"] == 1

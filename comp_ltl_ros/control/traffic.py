@@ -10,7 +10,7 @@ from comp_ltl_ros.world.roadmap import Roadmap
 from comp_ltl_ros.world.shapes import Flags, Floats
 from comp_ltl_ros.world.zones import one_ways, speed_limits
 
-LIMIT_BUFFER = 0.02  # metres around a speed limit's area, on top of the pose error, in which it holds too
+LIMIT_BUFFER = 0.05  # metres beyond the pose error by which a limit begins early: a control step at 1 m/s
 SLIP_BACK = 0.04  # metres that the robot may lose in a one-way region, as it turns or settles
 STEERS_BACK = 0.028  # and those that it may mean to lose
 ACROSS = 0.5  # the cosine between a path and a one-way region's yaw, below which a swerve could go against it

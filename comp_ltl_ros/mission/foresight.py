@@ -21,7 +21,8 @@ def lay_steps(mission: Mission, progress: Progress, plan: Plan, *, first: bool) 
     for part, legs in zip(parts, (plan.prefix, plan.cycle), strict=True):
         for leg in legs:
             progress = _foreseen(mission, _dwelt_anywhere(mission, progress), leg)
-            dwell = Dwell(_served_at(mission, progress.owed & mission.dwells, leg.stop))
+            may_owe = progress.owed | progress.inside & mission.stops  # a later lap may owe more
+            dwell = Dwell(_served_at(mission, may_owe & mission.dwells, leg.stop))
             x, y = leg.route[-1]
             after: list[Step] = [dwell] if dwell.regions or leg.stop else []
             after += [Act(action, leg.letter, (x, y), leg.stop) for action in leg.actions]
@@ -115,9 +116,10 @@ def _foreseen(mission: Mission, progress: Progress, step: Step) -> Progress:
             )
         case Dwell(regions):
             return after_rest(mission, progress, regions & progress.owed)
-        case Act(action, labels, point):
+        case Act(action, labels, point, stop):
             intent = Intent(action, labels, point, 0.0, mission.actions[action].changes)
-            return after_action(mission, progress, intent, point)
+            progress = after_action(mission, progress, intent, point)
+            return after_rest(mission, progress, _served_at(mission, progress.owed, stop))
     return progress
 
 

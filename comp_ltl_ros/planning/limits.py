@@ -17,7 +17,8 @@ from comp_ltl_ros.planning.schedule import stretches, when_met
 from comp_ltl_ros.planning.system import TransitionSystem
 from comp_ltl_ros.planning.terms import BATTERY_RESERVE, Terms
 
-SPARE_TIME = 1.1  # a plan is preferred that keeps its deadlines even if it takes this many times as long
+STILL_IN_TIME = 1.1  # a mission under way goes on while its estimate is within this many times a deadline
+SPARE_TIME = 1.05  # a plan is preferred that keeps its deadlines even if it takes this many times as long
 SPARE_CHARGE = 1.06  # a plan must last even if the robot drives this many times as far
 _TO_THE_PLUG = 0.3  # metres that a robot may move to recharge, even with its battery under the reserve
 _MOST_TRIES = 10
@@ -71,7 +72,7 @@ class Limits:
                 quickest, lateness = tried, late
             enough = min(share, least)
             share = max(enough / max(late * SPARE_TIME, 1.01), (too_little + enough) / 2 * bool(too_little))
-        if lateness > (SPARE_TIME if self._under_way else 1):
+        if lateness > (STILL_IN_TIME if self._under_way else 1):
             self._refuse_deadline(quickest)
         return quickest
 
