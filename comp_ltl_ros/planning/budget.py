@@ -13,6 +13,7 @@ UNLISTED, OUTDONE = -2, -3  # in the place of a step's rival
 # Ways count as equal if they differ by this share of the deadline and of a full battery, for each node of the
 # graph. So the labels at a node get coarser as a site gets larger.
 _SAME_FOR_EACH_NODE, _SAME_AT_MOST = 1e-6, 0.02
+_SAME_CHARGE = 0.005  # and this much more with a battery, since each way to recharge makes a label
 
 
 class Budget(NamedTuple):
@@ -38,7 +39,7 @@ class Labels(NamedTuple):
 def new_labels(budget: Budget | None, uses: Floats, nodes: int) -> Labels:
     full_charge = (budget or Budget()).full_charge
     latest, rival = np.zeros((0, nodes), np.int32), np.zeros(0, np.int32)
-    same = min(_SAME_FOR_EACH_NODE * nodes, _SAME_AT_MOST)
+    same = min(_SAME_FOR_EACH_NODE * nodes + _SAME_CHARGE * (full_charge < math.inf), _SAME_AT_MOST)
     return Labels(
         budget is not None, uses, float(full_charge), same, np.zeros(0), latest, rival, np.zeros((0, 2))
     )

@@ -59,16 +59,17 @@ def cheapest_cycle(
 
     Once the laps have taken `most_states` automaton states, the best cycle so far is the answer.
     """
-    best, bound, proven, states = None, math.inf, True, 0
+    any_will_do = bool(product.anchor_mark)  # a lap that recharges only shows that the patrol can go on
+    best, bound, proven, states = None, math.inf, not any_will_do, 0
     laps = sorted(
         _laps(problem, product, reached), key=lambda pair: reached.costs_in(pair[0].home)[pair[1]].min()
     )
     for lap, anchors in laps:
-        if best and states > most_states:
+        if best and (any_will_do or states > most_states):
             return best, False
         search = AStar(problem, lap, [lap.start], max(most_states // lap.levels, lap.least_width), checkpoint)
         handicap = _PREFIX_WEIGHT * reached.costs_in(lap.home)
-        if path := _closed_lap(problem.graph, search, lap.start, anchors, handicap, bound):
+        if path := _closed_lap(problem.graph, search, lap.start, anchors, handicap, bound, any_will_do):
             inner = np.array([lap.states.keys[state][0] for state in path.states])
             best = Path(path.nodes, inner, path.cost - handicap[path.nodes[0]])
             bound = _CLOSE_ENOUGH * path.cost
@@ -78,7 +79,13 @@ def cheapest_cycle(
 
 
 def _closed_lap(
-    graph: Graph, search: AStar, start: int, anchors: Indices, handicap: Floats, bound: float
+    graph: Graph,
+    search: AStar,
+    start: int,
+    anchors: Indices,
+    handicap: Floats,
+    bound: float,
+    any_will_do: bool,
 ) -> Path | None:
     """Return the cheapest lap under the bound that ends at the anchor where it began.
 
@@ -87,7 +94,7 @@ def _closed_lap(
     """
     ticket, best = itertools.count(), None
     queue = [(0.0, next(ticket), anchors)]
-    while queue and queue[0][0] < bound and (search.complete or not best):
+    while queue and queue[0][0] < bound and (not best or (search.complete and not any_will_do)):
         nodes = heapq.heappop(queue)[2]
         ends = np.zeros(len(graph.place), bool)
         ends[nodes] = True
@@ -97,7 +104,7 @@ def _closed_lap(
         elif path:
             for half in _split(graph, nodes, path):
                 heapq.heappush(queue, (path.cost, next(ticket), half))
-            if not search.complete:  # nothing can be proven any more, so try the likeliest anchor first
+            if any_will_do or not search.complete:  # with nothing to prove, try the likeliest anchor first
                 heapq.heappush(queue, (0.0, next(ticket), path.nodes[-1:]))
     return best
 

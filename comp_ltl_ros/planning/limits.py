@@ -33,6 +33,7 @@ class Limits:
     monitor: Monitor
     terms: Terms
     search: Callable[[Problem], Plan | None]
+    for_wishes: bool = False  # which are never worth the reserve or a late plan
 
     def best(self) -> Plan | None:
         """Return the best plan within the limits, or None if there is none even without them.
@@ -52,8 +53,12 @@ class Limits:
 
     @property
     def _under_way(self) -> bool:
-        """Whether the mission has begun. It then goes on with less to spare than it would start with."""
         return self.monitor.letters_read > 1
+
+    @property
+    def _makes_do(self) -> bool:
+        """A mission that has begun goes on with less to spare than it would start with."""
+        return self._under_way and not self.for_wishes
 
     def _in_time(self, found: Plan) -> Plan:
         """Bisect on the share of each deadline that the search may spend."""
@@ -72,7 +77,7 @@ class Limits:
                 quickest, lateness = tried, late
             enough = min(share, least)
             share = max(enough / max(late * SPARE_TIME, 1.01), (too_little + enough) / 2 * bool(too_little))
-        if lateness > (STILL_IN_TIME if self._under_way else 1):
+        if lateness > (STILL_IN_TIME if self._makes_do else 1):
             self._refuse_deadline(quickest)
         return quickest
 
@@ -93,7 +98,7 @@ class Limits:
         if not self._range:
             return self._spending(time_share, math.inf, math.inf)
         allowances = [(SPARE_CHARGE, BATTERY_RESERVE)]
-        allowances += [(1.0, BATTERY_RESERVE), (1.0, BATTERY_RESERVE / 2)] * self._under_way
+        allowances += [(1.0, BATTERY_RESERVE), (1.0, BATTERY_RESERVE / 2)] * self._makes_do
         for spare, reserve in allowances:
             share, (now, full) = 1 / spare, self._charges(reserve)
             for _ in range(_MOST_TRIES):
@@ -128,7 +133,7 @@ class Limits:
         if (
             plan.cycle
             and self.terms.laps
-            and metres * (1 if self._under_way else SPARE_CHARGE) <= self._charges(BATTERY_RESERVE)[0]
+            and metres * (1 if self._makes_do else SPARE_CHARGE) <= self._charges(BATTERY_RESERVE)[0]
         ):
             return plan
         now = max(self.terms.battery - BATTERY_RESERVE, 0) * self._range
