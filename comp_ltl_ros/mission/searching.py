@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from comp_ltl_ros.errors import Code, MissionError, NoPlanError
+from comp_ltl_ros.errors import Code, LimitError, MissionError, NoPlanError
 from comp_ltl_ros.mission.binding import with_rules_bound
 from comp_ltl_ros.mission.conjuncts import obligations
 from comp_ltl_ros.mission.definition import Mission
@@ -32,19 +32,23 @@ def plan_for(planner: Planner, mission: Mission, state: MissionState, cancelled:
                 plans.append(_plan_as_owed(planner, mission, replace(state, progress=passing), cancelled))
     if not (plans and plans[0].legs):
         return _plan_as_owed(planner, mission, state, cancelled)
-    with suppress(NoPlanError):
-        plans.insert(0, _plan_as_owed(planner, mission, state, cancelled))
+    with suppress(NoPlanError, LimitError):
+        plans.insert(0, _plan_as_owed(planner, mission, state, cancelled, optional=True))
     # A patrol's visit counts towards the lap, which the cost of a plan's prefix does not show.
     return min(plans, key=lambda plan: plan.rank[:2] if plan.cycle else plan.rank)
 
 
-def _plan_as_owed(planner: Planner, mission: Mission, state: MissionState, cancelled: Cancelled) -> Plan:
+def _plan_as_owed(
+    planner: Planner, mission: Mission, state: MissionState, cancelled: Cancelled, *, optional: bool = False
+) -> Plan:
     progress = with_rules_bound(mission, state.progress)
     monitor, terms = remainder(mission, progress), _terms(mission, replace(state, progress=progress))
     patrol = remainder_with_lap(mission, progress) if state.plans else None
 
     def search(terms: Terms) -> Plan:
-        return planner.plan(monitor, state.point, cancelled, patrol=patrol, terms=terms)
+        return planner.plan(
+            monitor, state.point, cancelled, patrol=patrol, terms=replace(terms, optional=optional)
+        )
 
     try:
         return search(terms)

@@ -33,7 +33,6 @@ class Limits:
     monitor: Monitor
     terms: Terms
     search: Callable[[Problem], Plan | None]
-    for_wishes: bool = False  # which are never worth the reserve or a late plan
 
     def best(self) -> Plan | None:
         """Return the best plan within the limits, or None if there is none even without them.
@@ -43,7 +42,7 @@ class Limits:
         found = self.search(self.problem)
         if found and self._range:
             whole = not (found.cycle or found.waits_for)
-            if not whole or self._overrun(found, BATTERY_RESERVE) * SPARE_CHARGE > 1:
+            if not whole or max(self._shares_used(found, BATTERY_RESERVE)) * SPARE_CHARGE > 1:
                 found = self._lasting(math.inf) or self._without_recharging(found)
         return self._in_time(found) if found and self.terms.deadlines else found
 
@@ -58,7 +57,7 @@ class Limits:
     @property
     def _makes_do(self) -> bool:
         """A mission that has begun goes on with less to spare than it would start with."""
-        return self._under_way and not self.for_wishes
+        return self._under_way and not self.terms.optional
 
     def _in_time(self, found: Plan) -> Plan:
         """Bisect on the share of each deadline that the search may spend."""
@@ -100,13 +99,16 @@ class Limits:
         allowances = [(SPARE_CHARGE, BATTERY_RESERVE)]
         allowances += [(1.0, BATTERY_RESERVE), (1.0, BATTERY_RESERVE / 2)] * self._makes_do
         for spare, reserve in allowances:
-            share, (now, full) = 1 / spare, self._charges(reserve)
+            charges = [charge / spare for charge in self._charges(reserve)]
             for _ in range(_MOST_TRIES):
-                if (found := self._spending(time_share, now * share, full * share)) is None:
+                if (found := self._spending(time_share, *charges)) is None:
                     break
-                if (overrun := self._overrun(found, reserve) * spare) <= 1:
+                overruns = [share * spare for share in self._shares_used(found, reserve)]
+                if max(overruns) <= 1:
                     return found
-                share *= 0.98 / overrun
+                charges = [
+                    c * 0.98 / over if over > 1 else c for c, over in zip(charges, overruns, strict=True)
+                ]
         return None
 
     def _spending(self, time_share: float, charge: float, full_charge: float) -> Plan | None:
@@ -121,10 +123,10 @@ class Limits:
         now = (self.terms.battery - reserve) * self._range
         return now if now > 0 else _TO_THE_PLUG, (1 - reserve) * self._range
 
-    def _overrun(self, plan: Plan, reserve: float) -> float:
-        """Return the greatest share of its charge that a plan drives between two recharges."""
+    def _shares_used(self, plan: Plan, reserve: float) -> tuple[float, float]:
+        """Return the share of its charge that a plan drives before it recharges, and the most after that."""
         (now, full), (first, *later) = self._charges(reserve), stretches(self.system.roadmap.arena, plan)
-        return max(first / now, max(later, default=0.0) / full)
+        return first / now, max(later, default=0.0) / full
 
     def _without_recharging(self, plan: Plan) -> Plan:
         """Return a patrol whose last laps the battery lasts for, or else refuse the mission."""

@@ -139,7 +139,8 @@ class Query:
         if not breach:
             aims, start = Aims.of(monitor.formula), np.array(self.point[:2])
             search_problem = partial(round_narrows, self.system, aims, start, search_problem)
-        return Limits(self.system, problem, monitor, self.terms, search_problem, bool(wishes)).best()
+        terms = replace(self.terms, optional=True) if wishes else self.terms
+        return Limits(self.system, problem, monitor, terms, search_problem).best()
 
     def _search_now(
         self, layout: Layout, monitor: Monitor, patrol: Monitor | None, problem: Problem

@@ -36,3 +36,4 @@ class Terms:
     owed_stops: frozenset[int] | None = None  # by default, those that the mission's first letter owes
     served_stops: frozenset[int] = frozenset()  # the regions in which the robot has stopped on this visit
     barred: frozenset[tuple[str, Letter]] = frozenset()  # actions not to try, with the labels where not
+    optional: bool = False  # whether another plan would do, so this may not be late or use the reserve
