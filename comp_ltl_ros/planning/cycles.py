@@ -60,7 +60,7 @@ def cheapest_cycle(
     Once the laps have taken `most_states` automaton states, the best cycle so far is the answer.
     """
     any_will_do = bool(product.anchor_mark)  # a lap that recharges only shows that the patrol can go on
-    best, bound, proven, states = None, math.inf, not any_will_do, 0
+    best, bound, proven, states = None, math.inf, True, 0
     laps = sorted(
         _laps(problem, product, reached), key=lambda pair: reached.costs_in(pair[0].home)[pair[1]].min()
     )
@@ -75,7 +75,7 @@ def cheapest_cycle(
             bound = _CLOSE_ENOUGH * path.cost
         proven &= search.complete
         states += len(search.states)
-    return best, proven
+    return best, proven and not (best and any_will_do)
 
 
 def _closed_lap(
